@@ -1,0 +1,72 @@
+#include "common/text.h"
+
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "common/alloc.h"
+
+/* The length of the well-formed UTF-8 character at `at`, or 0. */
+static size_t character_length(const uint8_t *at)
+{
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    if (at[0] < 0x80)
+        return 1;
+    const size_t length = at[0] < 0xc0 ? 0 : at[0] < 0xe0 ? 2 : at[0] < 0xf0 ? 3 : 4;
+    uint32_t code = at[0] & (0xffU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((at[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (at[i] & 0x3fU);
+    }
+    return code < least[length] || code > 0x10ffff || (code >> 11) == 0x1b ? 0 : length;
+}
+
+static char *escape(const char *text, bool controls)
+{
+    char *const result = xcalloc(4 * strlen(text) + 1, 1);
+    char *out = result;
+    for (const uint8_t *at = (const uint8_t *)text; *at;) {
+        const size_t length = character_length(at);
+        const bool control = *at < 0x20 || *at == 0x7f || (*at == 0xc2 && at[1] < 0xa0);
+        if (length && !(controls && control)) {
+            out = mempcpy(out, at, length);
+            at += length;
+        } else if (*at == '\n' || *at == '\t') {
+            out = stpcpy(out, *at++ == '\n' ? "\\n" : "\\t");
+        } else {
+            out += sprintf(out, "\\x%02x", *at++);
+        }
+    }
+    return result;
+}
+
+char *text_utf8(const char *text)
+{
+    return escape(text, false);
+}
+
+char *text_line(const char *text)
+{
+    return escape(text, true);
+}
+
+char *text_shell_word(const char *text)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%";
+    if (text[0] && !text[strspn(text, plain)])
+        return xstrdup(text);
+    char *const result = xcalloc(4 * strlen(text) + 3, 1);
+    char *out = stpcpy(result, "'");
+    for (; *text; text++)
+        out = *text == '\'' ? stpcpy(out, "'\\''") : mempcpy(out, text, 1);
+    *out = '\'';
+    return result;
+}
+
+bool text_ends_with(const char *text, const char *end)
+{
+    const size_t length = strlen(text), end_length = strlen(end);
+    return length >= end_length && !strcmp(text + length - end_length, end);
+}

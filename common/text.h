@@ -1,0 +1,15 @@
+/* Users' text on its way into files, lines and commands. Results are the caller's to free. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Valid UTF-8: each byte that is not becomes \xNN. */
+char *text_utf8(const char *text);
+
+/* Valid UTF-8 on one line, safe for a terminal: control characters become \n, \t or \xNN too. */
+char *text_line(const char *text);
+
+/* One word for a POSIX shell, quoted if it has to be. */
+char *text_shell_word(const char *text);
+
+bool text_ends_with(const char *text, const char *end);

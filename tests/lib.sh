@@ -1,0 +1,117 @@
+# shellcheck shell=bash
+# What every end-to-end test sources. A test file defines functions named test_*, and ends with
+# run_tests. Each runs under `set -e` in an empty folder of its own, with the build on PATH.
+#
+#   make check TESTS=tests/NAME.sh                       one file
+#   make check TESTS=tests/NAME.sh ONLY='test_*signal*'  some of its tests; KEEP=1 keeps their folders
+
+: "${SRC:?run the tests through make check}" "${BUILD:?}"
+export PATH=$BUILD/bin:$SRC/tests:$SRC/tests/fake-imc:$PATH
+export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+export OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
+export OMPI_MCA_mpi_yield_when_idle=1
+unset EXTRAE_CONFIG_FILE
+DATA=${UNCOVER_TEST_DATA:-$SRC/../shared/data}
+
+fail() {
+    echo "FAILED: $*" >&2
+    exit 1
+}
+
+skip() {
+    echo "$*" >"$SCRATCH/skipped"
+    exit 0
+}
+
+# need PROGRAM...: skips without them, except in CI, which must have installed them.
+need() {
+    local program
+    for program; do
+        command -v "$program" >/dev/null && continue
+        [[ -z ${CI-} ]] || fail "$program is not installed"
+        skip "$program is not installed"
+    done
+}
+
+# need_data NAME: skips without that folder of other projects' data, which is then $DATA/NAME.
+need_data() {
+    [[ -e $DATA/$1 ]] || skip "no outside data: set UNCOVER_TEST_DATA to a folder that holds $1"
+}
+
+# same GOT EXPECTED
+same() {
+    [[ $1 == "$2" ]] || fail "expected '$2', got '$1'"
+}
+
+# has FILE REGEX, lacks FILE REGEX
+has() {
+    grep -Eq -- "$2" "$1" || fail "$1 lacks /$2/: $(head -c 2000 "$1")"
+}
+
+lacks() {
+    [[ -e $1 ]] || fail "$1 does not exist"
+    ! grep -E -- "$2" "$1" || fail "$1 has /$2/"
+}
+
+# status EXPECTED COMMAND...: runs it, with its output in the files out and err.
+status() {
+    local expected=$1 got=0
+    shift
+    "$@" >out 2>err || got=$?
+    [[ $got == "$expected" ]] || fail "$* returned $got, not $expected: $(head -c 2000 err)"
+}
+
+# holds FILE JQ_EXPRESSION
+holds() {
+    jq -e "$2" "$1" >/dev/null || fail "$1 does not satisfy $2: $(head -c 2000 "$1")"
+}
+
+# valid TRACE.prv: checks it strictly, and leaves its summary in check.json.
+valid() {
+    prvcheck --pedantic --json "$1" >check.json || fail "$1 is not a valid trace"
+}
+
+# use_mpi openmpi|mpich: sets MPICC, MPIFC and MPIRUN. The default is the build's first MPI.
+use_mpi() {
+    local wrapper=MPICC_${1^^}
+    [[ -n ${!wrapper} ]] || skip "built without $1"
+    name_mpi_tools "${!wrapper}"
+}
+
+name_mpi_tools() {
+    export MPICC=$1 MPIFC=${1/mpicc/mpif90} MPIRUN=${1/mpicc/mpirun}
+}
+name_mpi_tools "$MPICC"
+
+# workload NAME [FLAG]...: compiles tests/workloads/NAME.c to ./NAME.
+workload() {
+    "$MPICC" -O2 -o "$1" "$SRC/tests/workloads/$1.c" "${@:2}"
+}
+
+run_tests() {
+    local name count=0 result
+    for name in $(compgen -A function test_); do
+        # shellcheck disable=SC2053 # ONLY is a pattern
+        [[ $name == ${ONLY:-*} ]] || continue
+        SCRATCH=$(mktemp -d -t uncover-test.XXXXXX)
+        mkdir "$SCRATCH/work"
+        SECONDS=0
+        (
+            set -eE -o pipefail
+            trap 'echo "FAILED: line $LINENO: $BASH_COMMAND" >&2' ERR
+            cd "$SCRATCH/work"
+            "$name"
+        ) >"$SCRATCH/log" 2>&1 </dev/null
+        result=$? count=$((count + 1))
+        if ((result != 0)); then
+            echo "not ok $count - $name"
+            sed 's/^/# /' "$SCRATCH/log"
+        elif [[ -e $SCRATCH/skipped ]]; then
+            echo "ok $count - $name # SKIP $(<"$SCRATCH/skipped")"
+        else
+            echo "ok $count - $name ($SECONDS s)"
+        fi
+        if [[ -n ${KEEP-} ]]; then echo "# kept $SCRATCH"; else rm -rf "$SCRATCH"; fi
+    done
+    echo "1..$count"
+}

@@ -1,0 +1,9 @@
+# Every test speaks TAP: cmocka programs in tests/unit, and shell scripts built on tests/lib.sh.
+TEST_EXTENSIONS = .sh
+LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
+SH_LOG_DRIVER = $(LOG_DRIVER)
+SH_LOG_COMPILER = bash
+AM_TESTS_ENVIRONMENT = export CMOCKA_MESSAGE_OUTPUT=TAP SRC='$(abs_srcdir)' BUILD='$(abs_builddir)' \
+	MPICC='$(MPICC)' MPICC_OPENMPI='$(MPICC_OPENMPI)' MPICC_MPICH='$(MPICC_MPICH)';
+EXTRA_DIST += tests/lib.sh tests/prvcheck tests/slurm-cluster tests/unit/unit.h tests/workloads \
+	$(filter %.sh,$(TESTS))
