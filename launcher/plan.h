@@ -1,0 +1,30 @@
+/* The plan: which helper reads what, on which socket. A function of the settings and the machine.
+ */
+#pragma once
+
+#include <jansson.h>
+#include <stdio.h>
+
+#include "config/settings.h"
+#include "stream/board.h"
+
+struct plan;
+
+/* Plans for this node, or for the machine that the settings name. NULL means a bad configuration,
+ * such as an unknown counter; counters that the node lacks or denies are no failure. */
+struct plan *plan_create(const struct settings *settings, struct error *error);
+void plan_destroy(struct plan *plan);
+
+uint32_t plan_helper_count(const struct plan *plan);
+
+/* One message that says why memory counters are missing and what to ask for, else NULL. */
+const char *plan_shortfall(const struct plan *plan);
+
+/* Fills in the helpers of a board with plan_helper_count of them, and its CPU counters. */
+void plan_post(const struct plan *plan, struct board *board);
+
+/* Adds "sockets", "counters", "cpu_counters" and "absent" to the node's fact (doc/format.md). */
+void plan_describe(const struct plan *plan, json_t *node);
+
+/* The dry run, as text or JSON. */
+void plan_print(const struct plan *plan, const struct settings *settings, bool json, FILE *out);

@@ -1,0 +1,30 @@
+/* The timeline: a run, a foreign trace or both, as one stream of events in time order. Importers
+ * feed it; writers and reports read it, once, in memory that does not grow with its length. */
+#pragma once
+
+#include "merger/event.h"
+
+struct timeline_input {
+    char *const *runs; /* run directories, which are parts of one run */
+    size_t run_count;
+    const char *foreign; /* a .prv, .prv.gz or .otf2 file, or NULL */
+    bool has_offset;
+    int64_t offset_ns;  /* the foreign trace's time 0, on the run's time axis */
+    bool counters_only; /* leave the application's threads unread */
+    bool no_messages;   /* count messages, and give no EVENT_MESSAGE for a run */
+};
+
+struct timeline {
+    struct model model;
+    struct source *source; /* a filter may replace it with itself */
+};
+
+/* Reads the input through once, so that the model is complete. NULL on failure. */
+struct timeline *timeline_open(const struct timeline_input *input, struct error *error);
+void timeline_close(struct timeline *timeline);
+
+MUST_CHECK static inline int timeline_read(struct timeline *timeline, struct event *events,
+                                           size_t room, size_t *count, struct error *error)
+{
+    return timeline->source->read(timeline->source, events, room, count, error);
+}

@@ -1,0 +1,133 @@
+/* The board: the shared memory of one run on one node. The node's keeper creates it and drains it;
+ * application processes and helpers join it and write. It lies in one sparse file:
+ *
+ *     [ the launchers' part | struct board | one pool of blocks for each process ... ]
+ *
+ * Space is allocated before it is touched, so a full /dev/shm is an error and never a SIGBUS.
+ * The layout is private to one version; only what the keeper writes to disk is a format.
+ * Everything here uses libc alone and may run inside the application. */
+#pragma once
+
+#include <limits.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "common/error.h"
+
+/* The variable in which the launcher gives the application the file's path. */
+#define BOARD_VARIABLE "UNCOVER_BOARD"
+
+enum {
+    BOARD_OFFSET = 1 << 20, /* bytes left to the launchers */
+    BOARD_PROCESSES = 4096, /* alive at once */
+    BOARD_HELPERS = 256,
+    BOARD_BUFFER_MIN = 64 << 10,
+    BOARD_BUFFER_DEFAULT = 2 << 20
+};
+
+/* The node's monotonic clock against that of the node of rank 0, by round trips. */
+struct board_sync {
+    uint64_t local_ns, reference_ns, error_ns;
+};
+
+enum board_process_state { PROCESS_FREE, PROCESS_CLAIMED, PROCESS_LIVE };
+
+struct board_process {
+    _Atomic uint32_t state;
+    _Atomic uint32_t revision; /* the process adds one after it changes `facts` */
+    struct board_facts {
+        int32_t pid;
+        int32_t helper;     /* its index, or -1 in the application */
+        int32_t rank, size; /* in MPI_COMM_WORLD; -1 and 0 without MPI */
+        uint64_t world;     /* tells apart the MPI jobs of one run; equal on all ranks of each */
+        uint64_t ended;     /* ticks at its orderly exit, else 0 */
+        bool finalized;     /* MPI_Finalize returned */
+        uint32_t sync_count;
+        struct board_sync sync[2];
+        char name[64];
+        char warning[512]; /* for the summary and the report */
+    } facts;
+    uint64_t pool_offset, pool_bytes;
+    uint32_t block_bytes;
+    _Atomic uint32_t blocks_used;  /* so many have ever been handed out */
+    _Atomic uint32_t blocks_freed; /* by the keeper, ever; stalled threads sleep on it */
+    _Atomic uint64_t blocks_taken; /* ever: the next block's serial number */
+    _Atomic uint64_t dropped;      /* records */
+};
+
+enum block_state { BLOCK_FREE, BLOCK_FILLING, BLOCK_FULL };
+
+/* One thread fills a block; the keeper copies what is `used`, and frees the block when full. */
+struct block {
+    _Atomic uint32_t state;
+    uint32_t thread;
+    uint64_t serial;
+    uint64_t base; /* ticks that the first timed record counts from */
+    _Atomic uint32_t used;
+    _Atomic uint32_t draft;      /* bytes after `used` that count if the process dies now */
+    _Atomic uint64_t open_since; /* ticks at entry to the call that the thread is in, else 0 */
+    _Atomic uint32_t open_call;
+    uint32_t drained; /* the keeper's own */
+    uint8_t data[];
+};
+
+enum board_helper_state { HELPER_WANTED, HELPER_SAMPLING, HELPER_FAILED, HELPER_STOPPED };
+
+struct board_helper {
+    /* The pid that should be sampling, or 0 for nobody. A sampler sleeps on this word, and takes
+     * its last sample and ends when the word is no longer its own pid. */
+    _Atomic uint32_t owner;
+    _Atomic uint32_t state; /* set and woken by the sampler */
+    int32_t socket;         /* index, or -1 for a node-wide helper */
+    char failure[512];
+    char job[64 << 10]; /* what to sample; the collector's own text */
+};
+
+struct board_settings {
+    uint64_t buffer_bytes; /* the pool of each process */
+    bool trace_mpi, trace_openmp;
+    bool spawn_helpers;       /* --helpers ranks */
+    char run_dir[PATH_MAX];   /* absolute */
+    char cpu_counters[16384]; /* what threads read at region boundaries; the collector's own text */
+};
+
+struct board {
+    uint64_t magic;
+    struct board_settings settings;
+    bool cycles;           /* the argument of clock_ticks */
+    uint64_t ticks_per_ms; /* roughly, for thresholds */
+    int32_t keeper_pid;
+    _Atomic uint32_t closed; /* the keeper has stopped draining */
+    _Atomic uint32_t bell;   /* the keeper sleeps on it */
+    _Atomic uint32_t flush_asked, flush_done;
+    _Atomic uint32_t mpi_joined;    /* processes that have entered MPI_Init under the tracer */
+    _Atomic uint32_t verdict;       /* the tracers' own: whether all ranks of the job are traced */
+    _Atomic uint32_t process_count; /* slots that have ever been used */
+    _Atomic uint64_t pools_end;
+    uint32_t helper_count;
+    struct board_process processes[BOARD_PROCESSES];
+    struct board_helper helpers[BOARD_HELPERS];
+};
+
+/* Lays a board out in the open file. The caller is the keeper. NULL on failure. */
+struct board *board_create(int fd, const struct board_settings *settings, uint32_t helper_count,
+                           struct error *error);
+
+/* Maps the board in that file, and keeps no descriptor. NULL on failure. */
+struct board *board_open(const char *path, struct error *error);
+
+void board_close(struct board *board);
+
+/* Allocates a range of the file, extending it if need be. Never raises SIGXFSZ. */
+MUST_CHECK int board_allocate(int fd, uint64_t offset, uint64_t bytes);
+
+/* Wakes the keeper. */
+void board_ring(struct board *board);
+
+bool board_has_keeper(const struct board *board);
+
+/* Has the keeper take all that is recorded so far, and notice who has died. False if that was not
+ * done in time. */
+bool board_flush(struct board *board, uint64_t timeout_ns);

@@ -1,0 +1,85 @@
+#include "stream/record.h"
+
+#include <string.h>
+
+const uint8_t record_field_counts[RECORD_KINDS] = {
+    [RECORD_THREAD] = 2,    [RECORD_END] = 1,       [RECORD_CPU] = 2,        [RECORD_ENTER] = 2,
+    [RECORD_LEAVE] = 2,     [RECORD_SWITCH] = 2,    [RECORD_LOST] = 2,       [RECORD_SAMPLE] = 3,
+    [RECORD_STALL] = 2,     [RECORD_POLLS] = 2,     [RECORD_HIDDEN] = 3,     [RECORD_CALL] = 3,
+    [RECORD_SEND] = 4,      [RECORD_RECEIVE] = 3,   [RECORD_POST] = 4,       [RECORD_DONE] = 1,
+    [RECORD_DONE_FROM] = 3, [RECORD_CANCELLED] = 1, [RECORD_COLLECTIVE] = 4, [RECORD_TRANSFER] = 1,
+    [RECORD_COMM] = 5,      [RECORD_TALLY] = 6,     [RECORD_NAME] = 3};
+
+uint8_t *record_put(uint8_t *at, const struct record *record)
+{
+    unsigned fields = record_field_counts[record->kind];
+    if (record->kind == RECORD_CALL && record->field[2] <= UINT8_MAX - RECORD_FIRST_CALL) {
+        *at++ = (uint8_t)(RECORD_FIRST_CALL + record->field[2]);
+        fields--;
+    } else {
+        *at++ = (uint8_t)record->kind;
+    }
+    for (unsigned i = 0; i < fields; i++)
+        at = varint_put(at, record->field[i]);
+    if (record->kind == RECORD_SAMPLE || record->kind == RECORD_NAME)
+        at = (uint8_t *)memmove(at, record->bytes, record->field[2]) + record->field[2];
+    return at;
+}
+
+uint8_t *reading_put(uint8_t *at, const struct reading *reading)
+{
+    const uint64_t count = reading->status <= READING_PARTIAL ? reading->count : 0;
+    at = varint_put(at, count << 3 | reading->status);
+    return reading->status == READING_PARTIAL ? varint_put(at, reading->counted_ppm) : at;
+}
+
+const uint8_t *reading_get(const uint8_t *at, const uint8_t *end, struct reading *reading)
+{
+    uint64_t word;
+    at = varint_get(at, end, &word);
+    if (!at || (word & 7) >= READING_STATUSES)
+        return NULL;
+    *reading = (struct reading){.status = word & 7};
+    if (reading->status <= READING_PARTIAL)
+        reading->count = word >> 3;
+    if (reading->status == READING_OK)
+        reading->counted_ppm = 1000000;
+    if (reading->status == READING_PARTIAL) {
+        at = varint_get(at, end, &word);
+        reading->counted_ppm = word < 1000000 ? (uint32_t)word : 1000000;
+    }
+    return at;
+}
+
+void tally_add(struct tally *sum, const struct tally *more)
+{
+    if (!sum->count || more->least < sum->least)
+        sum->least = more->least;
+    if (more->most > sum->most)
+        sum->most = more->most;
+    sum->count += more->count;
+    sum->ticks += more->ticks;
+    sum->squares += more->squares;
+}
+
+void tally_count(struct tally *sum, uint64_t ticks)
+{
+    tally_add(sum, &(struct tally){1, ticks, ticks, ticks, (double)ticks * (double)ticks});
+}
+
+struct record tally_record(uint64_t subject, const struct tally *tally)
+{
+    struct record record = {
+        .kind = RECORD_TALLY,
+        .field = {subject, tally->count, tally->ticks, tally->least, tally->most}};
+    memcpy(&record.field[5], &tally->squares, sizeof tally->squares);
+    return record;
+}
+
+struct tally tally_of_record(const struct record *record)
+{
+    struct tally tally = {record->field[1], record->field[2], record->field[3], record->field[4],
+                          0};
+    memcpy(&tally.squares, &record->field[5], sizeof tally.squares);
+    return tally;
+}
