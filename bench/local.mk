@@ -1,1 +1,8 @@
-# bench
+# A benchmark is a script in BENCHES; the programs that it needs are in EXTRA_PROGRAMS.
+EXTRA_DIST += bench/lib.sh
+
+.PHONY: bench
+bench: all $(check_PROGRAMS) $(EXTRA_PROGRAMS)
+	@$(AM_TESTS_ENVIRONMENT) result=0; for script in $(BENCHES); do \
+	    echo "$$script"; bash "$(abs_srcdir)/$$script" </dev/null || result=1; \
+	done; exit $$result

@@ -120,7 +120,9 @@ struct model {
     uint64_t messages, unmatched_sends, unmatched_receives;
     uint64_t missed_deadlines;
 
-    struct map region_index, warning_index; /* model.c's own */
+    /* model.c's own */
+    struct map region_index, warning_index;
+    uint32_t regions_of_kind[REGION_OPENMP + 1];
 };
 
 /* The Paraver event types that have a meaning to us: Extrae's, then our own. */

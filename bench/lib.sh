@@ -1,0 +1,39 @@
+# shellcheck shell=bash
+# What every benchmark sources. It runs in a scratch folder, with the build on PATH, and fails at its
+# end if a target was missed.
+#
+#   make bench                         all of them
+#   make bench BENCHES=bench/merge.sh  one
+
+# shellcheck source=tests/lib.sh
+. "${SRC:?run the benchmarks through make bench}/tests/lib.sh"
+unset OMPI_MCA_mpi_yield_when_idle OMPI_MCA_rmaps_base_oversubscribe PRTE_MCA_rmaps_default_mapping_policy
+set -eu -o pipefail
+SCRATCH=$(mktemp -d -t uncover-bench.XXXXXX)
+trap 'result=$?; [[ ! -e $SCRATCH/missed ]] || result=1; rm -rf "$SCRATCH"; exit $result' EXIT
+cd "$SCRATCH"
+
+skip() {
+    echo "  skipped: $*"
+    exit 0
+}
+
+# calc EXPRESSION
+calc() {
+    awk "BEGIN { printf \"%.6g\", $1 }"
+}
+
+# figure WHAT VALUE [UNIT]
+figure() {
+    printf '  %-68s %10s %s\n' "$1" "$2" "${3-}"
+}
+
+# target WHAT VALUE '<='|'>=' LIMIT
+target() {
+    local verdict=met
+    if [[ $(calc "($2 $3 $4)") != 1 ]]; then
+        verdict=MISSED
+        : >"$SCRATCH/missed"
+    fi
+    figure "$1" "$2" "(target $3 $4: $verdict)"
+}

@@ -1,0 +1,70 @@
+#include "stream/chunk.h"
+
+#include <errno.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "common/alloc.h"
+
+uint32_t chunk_crc(const void *bytes, size_t length)
+{
+    return (uint32_t)crc32_z(0, bytes, length);
+}
+
+bool chunk_header_is_whole(const struct chunk_header *header)
+{
+    return !memcmp(header->magic, CHUNK_MAGIC, sizeof header->magic) &&
+           header->header_crc == chunk_crc(header, offsetof(struct chunk_header, header_crc)) &&
+           header->length <= CHUNK_LENGTH_MAX;
+}
+
+void chunk_flush(struct chunk_file *file)
+{
+    for (size_t done = 0; done < file->used;) {
+        const ssize_t written = write(file->fd, file->buffer + done, file->used - done);
+        if (written < 0 && errno != EINTR) {
+            file->failure = file->failure ? file->failure : errno;
+            break;
+        }
+        done += written > 0 ? (size_t)written : 0;
+    }
+    file->used = 0;
+}
+
+static void append(struct chunk_file *file, const void *bytes, size_t length)
+{
+    for (size_t done = 0; done < length;) {
+        if (file->used == sizeof file->buffer)
+            chunk_flush(file);
+        const size_t room = sizeof file->buffer - file->used;
+        const size_t part = length - done < room ? length - done : room;
+        memcpy(file->buffer + file->used, (const uint8_t *)bytes + done, part);
+        file->used += part;
+        done += part;
+    }
+}
+
+void chunk_put(struct chunk_file *file, struct chunk_header header, const void *payload)
+{
+    memcpy(header.magic, CHUNK_MAGIC, sizeof header.magic);
+    header.version = CHUNK_VERSION;
+    header.payload_crc = chunk_crc(payload, header.length);
+    header.header_crc = chunk_crc(&header, offsetof(struct chunk_header, header_crc));
+    /* Writes end between chunks where they can, so that a reader of a live run sees no cut. */
+    if (file->used + sizeof header + header.length > sizeof file->buffer)
+        chunk_flush(file);
+    append(file, &header, sizeof header);
+    append(file, payload, header.length);
+}
+
+void chunk_put_fact(struct chunk_file *file, json_t *fact)
+{
+    char *text = must_have(json_dumps(fact, JSON_COMPACT));
+    chunk_put(file, (struct chunk_header){.kind = CHUNK_FACT, .length = (uint32_t)strlen(text)},
+              text);
+    free(text);
+    json_decref(fact);
+}

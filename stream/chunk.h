@@ -1,0 +1,41 @@
+/* The framing of a node's file (doc/format.md), and appending to one. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define CHUNK_MAGIC "UNCV"
+
+enum { CHUNK_VERSION = 1, CHUNK_LENGTH_MAX = 16 << 20 };
+enum chunk_kind { CHUNK_FACT = 1, CHUNK_RECORDS };
+
+struct chunk_header {
+    char magic[4];
+    uint8_t version, kind;
+    uint16_t open_call;
+    uint32_t length, process, thread, serial;
+    uint64_t base, open_since;
+    uint32_t payload_crc, header_crc;
+};
+
+_Static_assert(sizeof(struct chunk_header) == 48, "the header is the format's");
+
+uint32_t chunk_crc(const void *bytes, size_t length);
+bool chunk_header_is_whole(const struct chunk_header *header);
+
+/* Zero it and set `fd`. After a failed write it goes on trying, as space may come free. */
+struct chunk_file {
+    int fd;
+    int failure; /* the first errno */
+    size_t used;
+    uint8_t buffer[256 << 10];
+};
+
+/* Fills in the header's magic, version and checksums. */
+void chunk_put(struct chunk_file *file, struct chunk_header header, const void *payload);
+
+/* Takes the reference. */
+void chunk_put_fact(struct chunk_file *file, json_t *fact);
+
+void chunk_flush(struct chunk_file *file);

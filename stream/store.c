@@ -1,0 +1,228 @@
+#include "stream/store.h"
+
+#include <stdlib.h>
+
+#include "common/alloc.h"
+#include "common/clock.h"
+#include "stream/sieve.h"
+
+/* A thread's records are those of `older` and then those of `newer`. A pass of reduction moves
+ * segments from `newer` through `older`, only as fast as room is needed, so that the keeper never
+ * leaves the buffers waiting for long, however large the budget. */
+struct strand {
+    struct sieve older, newer;
+    struct tallies tallies;
+};
+
+struct thread {
+    struct chunk_header next; /* its serial number and open call */
+    uint64_t written_open_since;
+    struct strand *strand;
+};
+
+struct store {
+    struct chunk_file *file;
+    uint32_t process;
+    uint64_t keep_bytes, ticks_per_ms;
+    bool sieved, passing;
+    struct rules rules;
+    struct thread *threads;
+    size_t thread_count;
+};
+
+struct store *store_create(struct chunk_file *file, uint32_t process, bool helper,
+                           const struct drain_policy *policy, uint64_t ticks_per_ms)
+{
+    struct store *store = xcalloc(1, sizeof *store);
+    const uint64_t keep = policy->keep_bytes, part = keep / 128;
+    *store = (struct store){
+        .file = file,
+        .process = process,
+        .keep_bytes = keep,
+        .ticks_per_ms = ticks_per_ms,
+        .sieved = keep || (!helper && (policy->min_duration_ns || policy->excluded_count)),
+        .rules = {.least_ticks =
+                      (uint64_t)((double)policy->min_duration_ns * (double)ticks_per_ms / 1e6),
+                  .excluded = policy->excluded,
+                  .excluded_count = policy->excluded_count,
+                  .helper = helper,
+                  .segment_bytes = keep && part < (64 << 10) ? part : 64 << 10}};
+    return store;
+}
+
+static void write_chunk(struct store *store, uint32_t number, uint64_t base, const uint8_t *bytes,
+                        size_t length)
+{
+    struct thread *thread = &store->threads[number];
+    struct chunk_header header = thread->next;
+    if (!length && header.open_since == thread->written_open_since)
+        return;
+    header.kind = CHUNK_RECORDS;
+    header.process = store->process;
+    header.thread = number;
+    header.base = base;
+    header.length = (uint32_t)length;
+    chunk_put(store->file, header, bytes);
+    thread->written_open_since = header.open_since;
+    thread->next.serial++;
+}
+
+static void write_strand(struct store *store, uint32_t number)
+{
+    struct sieve *sieve = &store->threads[number].strand->newer;
+    sieve_finish(sieve, true);
+    for (struct segment *segment; (segment = sieve_take(sieve));) {
+        write_chunk(store, number, segment->base, segment->bytes, segment->used);
+        segment_free(&store->rules, segment);
+    }
+    write_chunk(store, number, sieve->time, NULL, 0);
+}
+
+/* Tightens the rules for whatever is most frequent. False if nothing is left to give up. */
+static bool tighten(struct store *store)
+{
+    struct rules *rules = &store->rules;
+    uint64_t most = 0;
+    for (size_t i = 0; i < rules->count; i++)
+        if (rules->of[i].kept > most && (i != SUBJECT_SAMPLES || rules->helper))
+            most = rules->of[i].kept;
+    const bool messages =
+        !rules->no_messages && rules->message_bytes > (most ? store->keep_bytes / 2 : 0);
+    rules->no_messages |= messages;
+    for (size_t i = 0; i < rules->count; i++) {
+        struct rule *rule = &rules->of[i];
+        if (!messages && rule->kept > most / 2) {
+            /* One and a half times the mean interval joins samples two by two. */
+            const uint64_t mean = rule->kept_ticks / rule->kept;
+            const uint64_t jump = i == SUBJECT_SAMPLES ? mean + mean / 2 : mean / 4 + 1;
+            rule->least_ticks = jump > 2 * rule->least_ticks ? jump : 2 * rule->least_ticks;
+        }
+        rule->kept = rule->kept_ticks = 0; /* the pass counts anew */
+    }
+    rules->message_bytes = 0;
+    return messages || most > 2;
+}
+
+/* Moves one segment. The one being filled stays, unless the process has ended. */
+static bool pass_on(struct store *store, bool ended)
+{
+    for (size_t i = 0; i < store->thread_count; i++) {
+        struct strand *strand = store->threads[i].strand;
+        if (!strand || !strand->newer.first || (!ended && !strand->newer.first->next))
+            continue;
+        struct segment *segment = sieve_take(&strand->newer);
+        sieve_feed(&strand->older, segment->bytes, segment->used, segment->base);
+        segment_free(&store->rules, segment);
+        return true;
+    }
+    return false;
+}
+
+static void end_pass(struct store *store)
+{
+    for (size_t i = 0; i < store->thread_count; i++) {
+        struct strand *strand = store->threads[i].strand;
+        if (!strand)
+            continue;
+        sieve_finish(&strand->older, false);
+        if (strand->older.last) {
+            strand->older.last->next = strand->newer.first;
+            strand->newer.first = strand->older.first;
+            if (!strand->newer.last) {
+                strand->newer.last = strand->older.last;
+                strand->newer.time = strand->older.time;
+            }
+            strand->older.first = strand->older.last = NULL;
+        }
+        sieve_free(&strand->older);
+    }
+    store->passing = false;
+}
+
+static void make_fit(struct store *store)
+{
+    while (store->rules.bytes > store->keep_bytes) {
+        if (!store->passing && !(store->passing = tighten(store))) {
+            /* Only names and open regions are left, and nothing can be left out of those. */
+            store->keep_bytes = store->rules.bytes + store->keep_bytes / 4;
+            return;
+        }
+        if (!pass_on(store, false))
+            end_pass(store);
+    }
+}
+
+void store_add(struct store *store, struct chunk_header piece, const uint8_t *records)
+{
+    while (store->thread_count <= piece.thread)
+        (void)APPEND(store->threads, store->thread_count);
+    struct thread *thread = &store->threads[piece.thread];
+    thread->next.open_call = piece.open_call;
+    thread->next.open_since = piece.open_since;
+    if (!store->sieved) {
+        write_chunk(store, piece.thread, piece.base, records, piece.length);
+        return;
+    }
+    if (!thread->strand) {
+        struct strand *strand = thread->strand = xcalloc(1, sizeof *strand);
+        strand->older = strand->newer =
+            (struct sieve){.rules = &store->rules, .tallies = &strand->tallies};
+    }
+    sieve_feed(&thread->strand->newer, records, piece.length, piece.base);
+    if (store->keep_bytes)
+        make_fit(store);
+    else
+        write_strand(store, piece.thread);
+}
+
+void store_finish(struct store *store)
+{
+    for (size_t i = 0; i < store->thread_count; i++)
+        if (store->threads[i].strand)
+            sieve_finish(&store->threads[i].strand->newer, false);
+    /* One set of rules holds for the whole run. */
+    while (store->passing && pass_on(store, true))
+        continue;
+    end_pass(store);
+    for (uint32_t i = 0; i < store->thread_count; i++)
+        if (store->threads[i].strand)
+            write_strand(store, i);
+}
+
+json_t *store_describe(const struct store *store)
+{
+    const struct rules *rules = &store->rules;
+    const double ns_per_tick = 1e6 / (double)store->ticks_per_ms;
+    uint64_t calls = rules->least_ticks, samples = 0;
+    for (size_t i = SUBJECT_TALLIED; i < rules->count; i++)
+        if (rules->of[i].least_ticks > calls)
+            calls = rules->of[i].least_ticks;
+    if (rules->helper && rules->count)
+        samples = rules->of[SUBJECT_SAMPLES].least_ticks;
+    if (rules->helper ? !samples : !calls && !rules->excluded_count && !rules->no_messages)
+        return NULL;
+    return json_pack("{sI sb sb sI}", "min_duration_ns",
+                     (json_int_t)(rules->helper ? 0 : (double)calls * ns_per_tick + 0.5),
+                     "excluded", !rules->helper && rules->excluded_count, "messages",
+                     rules->no_messages, "min_interval_ns",
+                     (json_int_t)((double)samples * ns_per_tick));
+}
+
+void store_destroy(struct store *store)
+{
+    for (size_t i = 0; store && i < store->thread_count; i++) {
+        struct strand *strand = store->threads[i].strand;
+        if (!strand)
+            continue;
+        sieve_free(&strand->older);
+        sieve_free(&strand->newer);
+        free(strand->tallies.items);
+        map_clear(&strand->tallies.index);
+        free(strand);
+    }
+    if (store) {
+        free(store->threads);
+        free(store->rules.of);
+    }
+    free(store);
+}
