@@ -1,1 +1,2 @@
-# launcher
+noinst_LIBRARIES += liblauncher.a
+liblauncher_a_SOURCES = config/options.c config/options.h
