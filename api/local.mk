@@ -1,1 +1,37 @@
-# api
+libuncoverdir = $(libdir)
+libuncover_PROGRAMS = lib/libuncover.so.1
+lib_libuncover_so_1_SOURCES = api/fortran.c api/hooks.h api/marks.c api/status.c api/status.h
+lib_libuncover_so_1_LDFLAGS = $(SHARED) -Wl,-soname,libuncover.so.1 -Wl,-Bsymbolic-functions
+include_HEADERS = api/uncover.h api/uncover.f90
+EXTRA_DIST += api/uncover.pc.in
+
+# $(call write_pc,INCLUDE_FROM_LIB). Its paths are relative, so that the prefix can move.
+write_pc = sed -e "s|@INCLUDE_FROM_LIB[@]|$(1)|" -e 's|@VERSION[@]|$(VERSION)|' \
+	$(srcdir)/api/uncover.pc.in
+
+# The build tree can be used like an installation.
+noinst_DATA = include/uncover.h lib/libuncover.so lib/pkgconfig/uncover.pc
+CLEANFILES += include/uncover.h include/uncover.mod lib/libuncover.so lib/pkgconfig/uncover.pc
+
+include/uncover.h: api/uncover.h
+	$(AM_V_GEN)$(MKDIR_P) include && cp -f $< $@
+lib/libuncover.so: lib/libuncover.so.1
+	$(AM_V_GEN)ln -sf libuncover.so.1 $@
+lib/pkgconfig/uncover.pc: api/uncover.pc.in Makefile
+	$(AM_V_GEN)$(MKDIR_P) lib/pkgconfig && $(call write_pc,../include) >$@
+
+if HAVE_FORTRAN
+nodist_include_HEADERS = include/uncover.mod
+include/uncover.mod: api/uncover.f90
+	$(AM_V_GEN)$(MKDIR_P) include && cd include && \
+	    $(FC) $(FCFLAGS) -c $(abs_srcdir)/api/uncover.f90 && rm uncover.o && touch uncover.mod
+endif
+
+install-data-local:
+	$(MKDIR_P) '$(DESTDIR)$(libdir)/pkgconfig'
+	ln -sf libuncover.so.1 '$(DESTDIR)$(libdir)/libuncover.so'
+	$(call write_pc,$$(realpath -ms --relative-to='$(libdir)' '$(includedir)')) \
+	    >'$(DESTDIR)$(libdir)/pkgconfig/uncover.pc'
+
+uninstall-local:
+	rm -f '$(DESTDIR)$(libdir)/libuncover.so' '$(DESTDIR)$(libdir)/pkgconfig/uncover.pc'

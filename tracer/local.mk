@@ -1,1 +1,37 @@
-# tracer
+private_PROGRAMS += libexec/uncover/preload.so libexec/uncover/anchors.so
+libexec_uncover_preload_so_SOURCES = api/hooks.h tracer/backend.h tracer/counters.c \
+	tracer/counters.h tracer/lineage.c tracer/lineage.h tracer/loaded.c tracer/loaded.h \
+	tracer/openmp.c tracer/regions.c tracer/regions.h tracer/stub.c tracer/symbols.c \
+	tracer/symbols.h tracer/thread.c tracer/thread.h
+libexec_uncover_preload_so_LDFLAGS = $(SHARED)
+libexec_uncover_preload_so_LDADD = libstream.a $(COMMON_LIBS)
+libexec_uncover_preload_so_DEPENDENCIES = libstream.a libcommon.a
+
+libexec_uncover_anchors_so_SOURCES = tracer/anchors.c tracer/loaded.c
+libexec_uncover_anchors_so_LDFLAGS = $(SHARED)
+libexec_uncover_anchors_so_LDADD = $(COMMON_LIBS)
+libexec_uncover_anchors_so_DEPENDENCIES = libcommon.a
+
+# A back end links to no MPI: it uses the one that the application has loaded.
+backend_sources = tracer/clocks.c tracer/clocks.h tracer/collectives.c tracer/comms.c \
+	tracer/comms.h tracer/lineage.c tracer/messages.c tracer/notes.h tracer/numbers.h \
+	tracer/spawn.c tracer/spawn.h tracer/verdict.c tracer/verdict.h tracer/visit.h tracer/world.c \
+	tracer/world.h tracer/wrappers.c
+
+if HAVE_OPENMPI
+private_PROGRAMS += libexec/uncover/mpi-openmpi.so
+libexec_uncover_mpi_openmpi_so_SOURCES = $(backend_sources)
+libexec_uncover_mpi_openmpi_so_CFLAGS = $(AM_CFLAGS) -fno-plt $(OPENMPI_CFLAGS)
+libexec_uncover_mpi_openmpi_so_LDFLAGS = $(SHARED)
+libexec_uncover_mpi_openmpi_so_LDADD = libstream.a $(COMMON_LIBS)
+libexec_uncover_mpi_openmpi_so_DEPENDENCIES = libstream.a libcommon.a
+endif
+
+if HAVE_MPICH
+private_PROGRAMS += libexec/uncover/mpi-mpich.so
+libexec_uncover_mpi_mpich_so_SOURCES = $(backend_sources)
+libexec_uncover_mpi_mpich_so_CFLAGS = $(AM_CFLAGS) -fno-plt $(MPICH_CFLAGS)
+libexec_uncover_mpi_mpich_so_LDFLAGS = $(SHARED)
+libexec_uncover_mpi_mpich_so_LDADD = libstream.a $(COMMON_LIBS)
+libexec_uncover_mpi_mpich_so_DEPENDENCIES = libstream.a libcommon.a
+endif

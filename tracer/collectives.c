@@ -1,0 +1,166 @@
+/* The bytes of a collective are those of this rank's send and receive buffers, its own share
+ * included; with MPI_IN_PLACE, what they would be without it. */
+#include "tracer/comms.h"
+#include "tracer/notes.h"
+
+enum { NO_ROOT = -1 };
+
+static uint64_t share_of(const struct shares *shares, int peer)
+{
+    return bytes_of(shares->counts ? shares->counts[peer] : shares->count,
+                    shares->types ? shares->types[peer] : shares->type);
+}
+
+static uint64_t sum_of(const struct shares *shares, int peers)
+{
+    uint64_t sum = 0;
+    if (!shares->counts)
+        return peers > 0 ? (uint64_t)peers * share_of(shares, 0) : 0;
+    if (shares->types) {
+        for (int i = 0; i < peers; i++)
+            sum += share_of(shares, i);
+        return sum;
+    }
+    for (int i = 0; i < peers; i++)
+        sum += (uint64_t)shares->counts[i];
+    return sum ? sum * bytes_of(1, shares->type) : 0;
+}
+
+static const struct comm *shown_comm(struct visit *v, MPI_Comm handle)
+{
+    return v->shown ? comm_find(v, handle) : NULL;
+}
+
+static void record(struct visit *v, const struct comm *comm, int root, uint64_t sent,
+                   uint64_t received)
+{
+    PEN_ATTACH(visit_pen(v), RECORD_COLLECTIVE, comm->id.number, root < 0 ? 0 : (uint32_t)root + 1,
+               sent, received);
+}
+
+/* A rank's part in a rooted collective. On an intercommunicator the root's group gives and gets
+ * nothing but through the root. */
+struct part {
+    bool is_root, is_peer;
+    int root; /* in MPI_COMM_WORLD, or negative */
+};
+
+static struct part part_in(const struct comm *comm, int root)
+{
+    const bool is_root = comm->inter ? root == MPI_ROOT : root == comm->rank;
+    return (struct part){is_root, root >= 0, is_root ? world.rank : comm_peer(comm, root)};
+}
+
+void note_barrier(struct visit *v, MPI_Comm handle)
+{
+    const struct comm *comm = shown_comm(v, handle);
+    if (comm)
+        PEN_ATTACH(visit_pen(v), RECORD_COLLECTIVE, comm->id.number, 0, 0, 0);
+}
+
+void note_bcast(struct visit *v, int count, MPI_Datatype type, int root, MPI_Comm handle)
+{
+    const struct comm *comm = shown_comm(v, handle);
+    if (!comm)
+        return;
+    const struct part part = part_in(comm, root);
+    const uint64_t bytes = part.is_root || part.is_peer ? bytes_of(count, type) : 0;
+    record(v, comm, part.root, part.is_root ? bytes : 0, part.is_root ? 0 : bytes);
+}
+
+void note_reduce(struct visit *v, int count, MPI_Datatype type, int root, MPI_Comm handle)
+{
+    const struct comm *comm = shown_comm(v, handle);
+    if (!comm)
+        return;
+    const struct part part = part_in(comm, root);
+    const uint64_t bytes = part.is_root || part.is_peer ? bytes_of(count, type) : 0;
+    record(v, comm, part.root, part.is_peer ? bytes : 0, part.is_root ? bytes : 0);
+}
+
+void note_allreduce(struct visit *v, int count, MPI_Datatype type, MPI_Comm handle)
+{
+    const struct comm *comm = shown_comm(v, handle);
+    if (!comm)
+        return;
+    const uint64_t bytes = bytes_of(count, type);
+    record(v, comm, NO_ROOT, bytes, bytes);
+}
+
+void note_reduce_scatter(struct visit *v, const struct shares *shares, MPI_Comm handle)
+{
+    const struct comm *comm = shown_comm(v, handle);
+    if (comm)
+        record(v, comm, NO_ROOT, sum_of(shares, comm->size), share_of(shares, comm->rank));
+}
+
+/* The rank's own share, which in place is described by the buffer for all ranks. */
+static uint64_t own_share(const struct comm *comm, const void *buffer, const struct shares *own,
+                          const struct shares *all)
+{
+    return buffer == MPI_IN_PLACE ? share_of(all, comm->rank) : share_of(own, 0);
+}
+
+void note_gather(struct visit *v, const void *sendbuf, const struct shares *out,
+                 const struct shares *in, int root, MPI_Comm handle)
+{
+    const struct comm *comm = shown_comm(v, handle);
+    if (!comm)
+        return;
+    const struct part part = part_in(comm, root);
+    record(v, comm, part.root, part.is_peer ? own_share(comm, sendbuf, out, in) : 0,
+           part.is_root ? sum_of(in, comm->peer_count) : 0);
+}
+
+void note_scatter(struct visit *v, const void *recvbuf, const struct shares *out,
+                  const struct shares *in, int root, MPI_Comm handle)
+{
+    const struct comm *comm = shown_comm(v, handle);
+    if (!comm)
+        return;
+    const struct part part = part_in(comm, root);
+    record(v, comm, part.root, part.is_root ? sum_of(out, comm->peer_count) : 0,
+           part.is_peer ? own_share(comm, recvbuf, in, out) : 0);
+}
+
+void note_allgather(struct visit *v, const void *sendbuf, const struct shares *out,
+                    const struct shares *in, MPI_Comm handle)
+{
+    const struct comm *comm = shown_comm(v, handle);
+    if (comm)
+        record(v, comm, NO_ROOT, own_share(comm, sendbuf, out, in), sum_of(in, comm->peer_count));
+}
+
+void note_alltoall(struct visit *v, const void *sendbuf, const struct shares *out,
+                   const struct shares *in, MPI_Comm handle)
+{
+    const struct comm *comm = shown_comm(v, handle);
+    if (!comm)
+        return;
+    const uint64_t received = sum_of(in, comm->peer_count);
+    record(v, comm, NO_ROOT, sendbuf == MPI_IN_PLACE ? received : sum_of(out, comm->peer_count),
+           received);
+}
+
+void note_neighbors(struct visit *v, const struct shares *out, const struct shares *in,
+                    MPI_Comm handle)
+{
+    const struct comm *comm = shown_comm(v, handle);
+    int topology = MPI_UNDEFINED, sources = 0, targets = 0, weighted;
+    if (!comm)
+        return;
+    PMPI_Topo_test(handle, &topology);
+    if (topology == MPI_CART) {
+        PMPI_Cartdim_get(handle, &sources);
+        targets = sources *= 2;
+    } else if (topology == MPI_GRAPH) {
+        PMPI_Graph_neighbors_count(handle, comm->rank, &sources);
+        targets = sources;
+    } else if (topology == MPI_DIST_GRAPH) {
+        PMPI_Dist_graph_neighbors_count(handle, &sources, &targets, &weighted);
+    }
+    const bool gathers =
+        v->call == CALL_Neighbor_allgather || v->call == CALL_Neighbor_allgatherv ||
+        v->call == CALL_Ineighbor_allgather || v->call == CALL_Ineighbor_allgatherv;
+    record(v, comm, NO_ROOT, sum_of(out, gathers && targets ? 1 : targets), sum_of(in, sources));
+}

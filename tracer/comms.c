@@ -1,0 +1,190 @@
+#include "tracer/comms.h"
+
+#include <string.h>
+
+#include "tracer/notes.h"
+
+struct map comms;
+static struct numbers numbers;
+static struct map meetings; /* how often the same members have met in the same way */
+
+/* Gives the world ranks of a group's members, and frees the group. NULL for lack of memory. */
+static int *translate(MPI_Group group, int size)
+{
+    int *ranks = calloc((size_t)size, sizeof *ranks);
+    int *translated = calloc((size_t)size, sizeof *translated);
+    if (ranks && translated) {
+        MPI_Group everyone;
+        for (int i = 0; i < size; i++)
+            ranks[i] = i;
+        PMPI_Comm_group(MPI_COMM_WORLD, &everyone);
+        PMPI_Group_translate_ranks(group, size, ranks, everyone, translated);
+        PMPI_Group_free(&everyone);
+    } else {
+        free(translated);
+        translated = NULL;
+    }
+    free(ranks);
+    PMPI_Group_free(&group);
+    return translated;
+}
+
+static void add_members(struct members *members, const int *ranks, int count)
+{
+    for (int i = 0; i < count; i++) {
+        const int rank = ranks ? ranks[i] : i;
+        if (rank == world.rank)
+            members->own = members->count;
+        if (rank >= 0) {
+            members->hash = hash_mix(members->hash, (uint64_t)rank);
+            members->count++;
+        }
+    }
+}
+
+static bool is_in_order(const int *ranks, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (ranks[i] != i)
+            return false;
+    return true;
+}
+
+static bool describe(struct comm *comm, MPI_Comm handle)
+{
+    MPI_Group group;
+    int inter = 0;
+    PMPI_Comm_test_inter(handle, &inter);
+    PMPI_Comm_rank(handle, &comm->rank);
+    PMPI_Comm_size(handle, &comm->size);
+    PMPI_Comm_group(handle, &group);
+    int *local = comm->peers = translate(group, comm->size);
+    if (!local)
+        return false;
+    comm->inter = inter;
+    comm->peer_count = comm->size;
+    if (inter) {
+        PMPI_Comm_remote_size(handle, &comm->peer_count);
+        PMPI_Comm_remote_group(handle, &group);
+        comm->peers = translate(group, comm->peer_count);
+        const bool local_first = comm->peers && local[0] < comm->peers[0];
+        add_members(&comm->members, local, local_first ? comm->size : 0);
+        add_members(&comm->members, comm->peers, comm->peers ? comm->peer_count : 0);
+        add_members(&comm->members, local, local_first ? 0 : comm->size);
+        free(local);
+        return comm->peers;
+    }
+    add_members(&comm->members, local, comm->size);
+    if (is_in_order(local, comm->size)) {
+        free(local);
+        comm->peers = NULL;
+    }
+    return true;
+}
+
+void comm_release(struct visit *v, struct comm *comm)
+{
+    if (!comm || --comm->holders)
+        return;
+    free(comm->peers);
+    numbers_free(&numbers, &comm->id, v->end);
+}
+
+/* Takes over a description. `origin` tells it from all others with the same members. */
+static struct comm *add(struct visit *v, MPI_Comm handle, struct comm described, uint64_t origin)
+{
+    /* One that was freed from inside MPI, by an attribute's callback, is still here. */
+    comm_release(v, (struct comm *)map_take(&comms, KEY(handle)));
+    struct comm *comm = numbers_take(&numbers, sizeof *comm, v->begin);
+    if (!comm) {
+        free(described.peers);
+        return NULL;
+    }
+    described.id = comm->id;
+    *comm = described;
+    comm->holders = 1;
+    comm->children = 0;
+    comm->identity =
+        hash_mix(hash_mix(world.pool->process->facts.world, origin), comm->members.hash);
+    if (map_put(&comms, KEY(handle), (uintptr_t)comm)) {
+        comm_release(v, comm);
+        return NULL;
+    }
+    PEN_ATTACH(visit_pen(v), RECORD_COMM, comm->id.number, comm->identity, comm->members.hash,
+               comm->members.count, comm->members.own);
+    return comm;
+}
+
+enum { ORIGIN_WORLD = 1, ORIGIN_SELF, ORIGIN_UNSEEN };
+
+/* The world is not translated to itself, which takes Open MPI the square of its size. */
+void comms_start(struct visit *v)
+{
+    struct comm everyone = {.rank = world.rank, .size = world.size, .peer_count = world.size};
+    struct comm self = {0};
+    add_members(&everyone.members, NULL, world.size);
+    add(v, MPI_COMM_WORLD, everyone, ORIGIN_WORLD);
+    if (describe(&self, MPI_COMM_SELF))
+        add(v, MPI_COMM_SELF, self, ORIGIN_SELF);
+}
+
+struct comm *comm_adopt(struct visit *v, MPI_Comm handle)
+{
+    struct comm described = {0};
+    return describe(&described, handle) ? add(v, handle, described, ORIGIN_UNSEEN) : NULL;
+}
+
+static uint64_t next_child(struct comm *parent)
+{
+    return hash_mix(parent->identity, ++parent->children);
+}
+
+void note_copy(struct visit *v, MPI_Comm parent, MPI_Comm made)
+{
+    struct comm *original = comm_find(v, parent);
+    if (!original)
+        return;
+    const uint64_t origin = next_child(original);
+    struct comm copy = *original;
+    if (original->peers) {
+        const size_t bytes = (size_t)copy.peer_count * sizeof *copy.peers;
+        if (!(copy.peers = malloc(bytes)))
+            return;
+        memcpy(copy.peers, original->peers, bytes);
+    }
+    add(v, made, copy, origin);
+}
+
+void note_child(struct visit *v, MPI_Comm parent, MPI_Comm made)
+{
+    struct comm *original = comm_find(v, parent), described = {0};
+    const uint64_t origin = original ? next_child(original) : 0;
+    if (made != MPI_COMM_NULL && describe(&described, made))
+        add(v, made, described, origin);
+}
+
+void note_meeting(struct visit *v, MPI_Comm parent, int tag, MPI_Comm made)
+{
+    const struct comm *original = parent == MPI_COMM_NULL ? NULL : comm_find(v, parent);
+    struct comm described = {0};
+    if (made == MPI_COMM_NULL || !describe(&described, made))
+        return;
+    const uint64_t way = hash_mix(hash_mix(described.members.hash, (uint64_t)tag),
+                                  original ? original->identity : 0);
+    const uint64_t count = map_get(&meetings, way) + 1;
+    if (map_put(&meetings, way, count))
+        free(described.peers);
+    else
+        add(v, made, described, hash_mix(way, count));
+}
+
+void claim_comm(struct visit *v, const MPI_Comm *handle)
+{
+    v->comm = handle ? (struct comm *)map_take(&comms, KEY(*handle)) : NULL;
+}
+
+void settle_comm(struct visit *v, const MPI_Comm *handle)
+{
+    if (v->comm && (v->result == MPI_SUCCESS || map_put(&comms, KEY(*handle), (uintptr_t)v->comm)))
+        comm_release(v, v->comm);
+}

@@ -1,0 +1,40 @@
+#include "tracer/lineage.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static char *find_item(pid_t pid, const char *list, int delimiter, const char *prefix, int skip)
+{
+    char path[64], *item = NULL;
+    size_t capacity = 0;
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, list);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return NULL;
+    bool found = false;
+    while (!found && getdelim(&item, &capacity, delimiter, file) > 0)
+        found = !strncmp(item, prefix, strlen(prefix));
+    while (found && skip-- > 0)
+        found = getdelim(&item, &capacity, delimiter, file) > 0;
+    fclose(file);
+    if (found)
+        return item;
+    free(item);
+    return NULL;
+}
+
+pid_t lineage_parent(pid_t pid)
+{
+    static const char key[] = "PPid:";
+    char *line = find_item(pid, "status", '\n', key, 0);
+    const pid_t parent = line ? (pid_t)strtol(line + strlen(key), NULL, 10) : 0;
+    free(line);
+    return parent;
+}
+
+char *lineage_word(pid_t pid, const char *list, const char *prefix, int skip)
+{
+    return find_item(pid, list, '\0', prefix, skip);
+}

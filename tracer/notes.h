@@ -1,0 +1,98 @@
+/* The code that stream/calls.def runs around calls. Arguments have the meaning that they have in
+ * MPI, and those that MPI ignores, such as the receive type away from the root, are never looked
+ * at.
+ *
+ * A handle may be given out again to another thread as soon as the library has freed it. So a call
+ * that may free one claims our entry before it, and settles the claim after it. */
+#pragma once
+
+#include "tracer/visit.h"
+
+static inline uint64_t bytes_of(int count, MPI_Datatype type)
+{
+    MPI_Count size = 0;
+    if (count <= 0 || type == MPI_DATATYPE_NULL || PMPI_Type_size_x(type, &size) || size < 0)
+        return 0;
+    return (uint64_t)count * (uint64_t)size;
+}
+
+static inline void note_poll(struct visit *v, bool found)
+{
+    v->fruitless = !found;
+}
+
+static inline void note_transfer(struct visit *v, int count, MPI_Datatype type)
+{
+    if (v->shown)
+        PEN_ATTACH(visit_pen(v), RECORD_TRANSFER, bytes_of(count, type));
+}
+
+static inline void note_access(struct visit *v, int count, MPI_Datatype type, int peer)
+{
+    if (peer != MPI_PROC_NULL)
+        note_transfer(v, count, type);
+}
+
+/* comms.c. A copy has its parent's members, and may not be usable yet. A child is made by all
+ * members of its parent, and a meeting only by its own. */
+void note_copy(struct visit *v, MPI_Comm parent, MPI_Comm made);
+void note_child(struct visit *v, MPI_Comm parent, MPI_Comm made);
+void note_meeting(struct visit *v, MPI_Comm parent, int tag, MPI_Comm made);
+void claim_comm(struct visit *v, const MPI_Comm *handle);
+void settle_comm(struct visit *v, const MPI_Comm *handle);
+
+/* messages.c. A NULL flag or index is one that the call does not have. */
+static inline void need_status(struct visit *v, MPI_Status **status)
+{
+    if (*status == MPI_STATUS_IGNORE)
+        *status = v->few_statuses;
+}
+
+void note_send(struct visit *v, int count, MPI_Datatype type, int peer, int tag, MPI_Comm handle);
+void note_receive(struct visit *v, MPI_Comm handle, const MPI_Status *status);
+void note_exchange(struct visit *v, int count, MPI_Datatype type, int peer, int tag,
+                   MPI_Comm handle, const MPI_Status *status);
+void note_post(struct visit *v, int peer, int tag, MPI_Comm handle, MPI_Request made);
+void note_send_init(struct visit *v, int count, MPI_Datatype type, int peer, int tag,
+                    MPI_Comm handle, MPI_Request made);
+void note_receive_init(struct visit *v, int peer, int tag, MPI_Comm handle, MPI_Request made);
+void note_match(struct visit *v, const int *flag, MPI_Comm handle, const MPI_Message *message,
+                const MPI_Status *status);
+void claim_match(struct visit *v, const MPI_Message *message);
+void settle_match(struct visit *v, const MPI_Request *made);
+void claim(struct visit *v, int count, const MPI_Request *handles, MPI_Status **status);
+void claim_each(struct visit *v, int count, const MPI_Request *handles, MPI_Status **statuses);
+void settle_none(struct visit *v);
+void settle_start(struct visit *v);
+void settle_one(struct visit *v, const int *flag, const int *index, const MPI_Status *status);
+void settle_all(struct visit *v, const int *flag, const MPI_Status *statuses);
+void settle_some(struct visit *v, bool polls, const int *count, const int *indices,
+                 const MPI_Status *statuses);
+
+/* collectives.c. What one side of a collective has for each peer. */
+struct shares {
+    int count;
+    const int *counts;
+    MPI_Datatype type;
+    const MPI_Datatype *types;
+};
+
+#define EQUAL(number, of) (&(struct shares){.count = (number), .type = (of)})
+#define VARIED(numbers, of) (&(struct shares){.counts = (numbers), .type = (of)})
+#define TYPED(numbers, of) (&(struct shares){.counts = (numbers), .types = (of)})
+
+void note_barrier(struct visit *v, MPI_Comm handle);
+void note_bcast(struct visit *v, int count, MPI_Datatype type, int root, MPI_Comm handle);
+void note_reduce(struct visit *v, int count, MPI_Datatype type, int root, MPI_Comm handle);
+void note_allreduce(struct visit *v, int count, MPI_Datatype type, MPI_Comm handle);
+void note_reduce_scatter(struct visit *v, const struct shares *shares, MPI_Comm handle);
+void note_gather(struct visit *v, const void *sendbuf, const struct shares *out,
+                 const struct shares *in, int root, MPI_Comm handle);
+void note_scatter(struct visit *v, const void *recvbuf, const struct shares *out,
+                  const struct shares *in, int root, MPI_Comm handle);
+void note_allgather(struct visit *v, const void *sendbuf, const struct shares *out,
+                    const struct shares *in, MPI_Comm handle);
+void note_alltoall(struct visit *v, const void *sendbuf, const struct shares *out,
+                   const struct shares *in, MPI_Comm handle);
+void note_neighbors(struct visit *v, const struct shares *out, const struct shares *in,
+                    MPI_Comm handle);

@@ -1,0 +1,88 @@
+#include "tracer/spawn.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "tracer/lineage.h"
+#include "tracer/world.h"
+
+#ifdef OPEN_MPI
+#define HELPER "uncover-helper-openmpi"
+#define MPIRUN_VARIABLE "OMPI_COMM_WORLD_LOCAL_SIZE="
+#else
+#define HELPER "uncover-helper-mpich"
+#define MPIRUN_VARIABLE "MPI_LOCALNRANKS="
+#endif
+
+static bool has_variable(pid_t pid, const char *prefix)
+{
+    char *word = lineage_word(pid, "environ", prefix, 0);
+    const bool found = word;
+    free(word);
+    return found;
+}
+
+/* Under srun a spawn fails, and may end the job. And an mpirun that runs under uncover would wait
+ * for the helpers, which wait for uncover. */
+static bool mpirun_started_uncover(void)
+{
+    pid_t pid = getppid();
+    while (pid > 0 && has_variable(pid, BOARD_VARIABLE "="))
+        pid = lineage_parent(pid);
+    return has_variable(pid, MPIRUN_VARIABLE);
+}
+
+static int find_helper(char path[PATH_MAX], struct error *error)
+{
+    Dl_info self;
+    const char *slash = dladdr(&world, &self) ? strrchr(self.dli_fname, '/') : NULL;
+    snprintf(path, PATH_MAX, "%.*s/" HELPER, slash ? (int)(slash - self.dli_fname) : 0,
+             slash ? self.dli_fname : "");
+    return access(path, X_OK) ? error_set(error, "cannot run %s: %m", path) : 0;
+}
+
+/* Helpers need no free slot, and bind themselves to their sockets. */
+static MPI_Info place_here(void)
+{
+    char host[MPI_MAX_PROCESSOR_NAME];
+    int length;
+    MPI_Info info;
+    PMPI_Get_processor_name(host, &length);
+    PMPI_Info_create(&info);
+    PMPI_Info_set(info, "host", host);
+    PMPI_Info_set(info, "map_by", "slot:OVERSUBSCRIBE");
+    PMPI_Info_set(info, "bind_to", "none");
+    return info;
+}
+
+int spawn_helpers(struct error *error)
+{
+    const int count = (int)world.pool->board->helper_count;
+    char path[PATH_MAX], *arguments[] = {world.pool->path, NULL};
+    if (!count)
+        return 0;
+    if (!mpirun_started_uncover())
+        return error_set(error, "MPI_Comm_spawn needs a job started as 'mpirun uncover ...'");
+    if (find_helper(path, error))
+        return -1;
+    MPI_Comm self, helpers;
+    MPI_Info info = place_here();
+    PMPI_Comm_dup(MPI_COMM_SELF, &self);
+    PMPI_Comm_set_errhandler(self, MPI_ERRORS_RETURN);
+    const int result =
+        PMPI_Comm_spawn(path, arguments, count, info, 0, self, &helpers, MPI_ERRCODES_IGNORE);
+    if (result == MPI_SUCCESS)
+        PMPI_Comm_disconnect(&helpers);
+    PMPI_Comm_free(&self);
+    PMPI_Info_free(&info);
+    if (result == MPI_SUCCESS)
+        return 0;
+    char reason[MPI_MAX_ERROR_STRING];
+    int class, length;
+    PMPI_Error_class(result, &class);
+    PMPI_Error_string(class, reason, &length);
+    return error_set(error, "MPI_Comm_spawn failed (%s)", reason);
+}

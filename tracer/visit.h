@@ -1,0 +1,97 @@
+/* One call of the application's into MPI, on its wrapper's stack. The call's record is written
+ * after it has returned, so that recording it is not counted as time in MPI. */
+#pragma once
+
+#include "tracer/world.h"
+
+enum { VISIT_FEW = 16 };
+
+struct visit {
+    uint32_t call;
+    int result;
+    uint64_t begin, end;
+    bool shown;     /* MPI_Pcontrol has tracing on */
+    bool written;   /* its record is out, and others may be attached */
+    bool fruitless; /* a poll that found nothing */
+    /* The rest is set by the code that runs before the call. */
+    struct comm *comm;
+    const MPI_Request *handles;
+    bool all_null;
+    int count;               /* of claims: 0 if none of the handles is one that we follow */
+    struct request **claims; /* for each handle, or NULL */
+    MPI_Status *statuses;    /* in place of ignored ones */
+    struct request *few_claims[VISIT_FEW];
+    MPI_Status few_statuses[VISIT_FEW];
+};
+
+/* Other threads learn of MPI_Pcontrol at their next call. */
+static inline void visit_follow_switch(void)
+{
+    const bool off = atomic_load_explicit(&world.switched_off, memory_order_relaxed);
+    if (UNLIKELY(off != this_thread.switched_off)) {
+        this_thread.switched_off = off;
+        pen_write(&this_thread.pen, (struct record){.kind = RECORD_SWITCH,
+                                                    .field = {pen_now(&this_thread.pen), !off}});
+    }
+}
+
+/* False if the call is only to be passed on. */
+static inline bool visit_open(struct visit *v, uint32_t call)
+{
+    if (UNLIKELY(!world.tracing) || !thread_ready(THREAD_OWN))
+        return false;
+    this_thread.state = THREAD_IN_MPI;
+    visit_follow_switch();
+    v->call = call;
+    v->shown = !this_thread.switched_off;
+    v->written = v->fruitless = false;
+    return true;
+}
+
+static inline void visit_enter(struct visit *v)
+{
+    v->begin = pen_enter_call(&this_thread.pen, v->call);
+}
+
+/* False in a child that the library or a callback has forked. */
+static inline bool visit_return(struct visit *v, int result)
+{
+    v->end = pen_now(&this_thread.pen);
+    v->result = result;
+    return !UNLIKELY(this_thread.state != THREAD_IN_MPI);
+}
+
+/* Writes the call, once, even if it is not shown, and gives the pen to attach records with. */
+static inline __attribute__((always_inline)) struct pen *visit_pen(struct visit *v)
+{
+    struct pen *pen = &this_thread.pen;
+    if (v->written)
+        return pen;
+    v->written = true;
+    if (UNLIKELY(!v->shown))
+        pen_write(pen, (struct record){.kind = RECORD_HIDDEN,
+                                       .field = {v->begin, v->end - v->begin, v->call}});
+    else
+        pen_call(pen, v->call, v->begin, v->end);
+    return pen;
+}
+
+void visit_write_plain(struct visit *v);
+
+static inline int visit_close(struct visit *v)
+{
+    if (!v->written || UNLIKELY(!v->shown))
+        visit_write_plain(v);
+    this_thread.state = THREAD_READY;
+    return v->result;
+}
+
+/* Runs code that uses the tables of communicators and requests. */
+#define LOCKED(code)                                                                               \
+    do {                                                                                           \
+        if (UNLIKELY(world.threaded))                                                              \
+            pthread_mutex_lock(&world.lock);                                                       \
+        code;                                                                                      \
+        if (UNLIKELY(world.threaded))                                                              \
+            pthread_mutex_unlock(&world.lock);                                                     \
+    } while (0)

@@ -1,0 +1,163 @@
+#include "tracer/world.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <unistd.h>
+
+#include "tracer/clocks.h"
+#include "tracer/comms.h"
+#include "tracer/spawn.h"
+#include "tracer/verdict.h"
+
+#define ABORT_FLUSH_NS (500 * NS_PER_MS)
+
+struct world world = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+/* Registers before the library starts: once any rank is through, all wrapped ones can be counted.
+ */
+static bool begin_init(struct visit *v, uint32_t call)
+{
+    const int saved = errno;
+    struct pool *pool = world.pool ? NULL : process_join(true);
+    if (!pool || !thread_ready(THREAD_OWN))
+        return false;
+    world.pool = pool;
+    pool->process->facts.world = verdict_name_world();
+    pool->board->mpi_joined++;
+    this_thread.state = THREAD_IN_MPI;
+    *v = (struct visit){.call = call, .shown = pool->board->settings.trace_mpi};
+    visit_enter(v);
+    errno = saved;
+    return true;
+}
+
+static void publish_place(void)
+{
+    struct board_facts *facts = &world.pool->process->facts;
+    int level = MPI_THREAD_SINGLE;
+    PMPI_Comm_rank(MPI_COMM_WORLD, &world.rank);
+    PMPI_Comm_size(MPI_COMM_WORLD, &world.size);
+    PMPI_Query_thread(&level);
+    world.threaded = level == MPI_THREAD_MULTIPLE;
+    /* A launcher that does not suit the library makes each process a world of its own. */
+    if (world.size == 1)
+        facts->world = hash_mix(facts->world, clock_real_ns() ^ (uint64_t)getpid()) | 1;
+    facts->size = world.size;
+    atomic_thread_fence(memory_order_release);
+    facts->rank = world.rank;
+    pool_publish(world.pool);
+}
+
+/* One rank a node does this; the others never wait for it. */
+static void lead_node(void)
+{
+    struct verdict verdict;
+    struct error error;
+    const bool spawns = world.pool->board->settings.spawn_helpers;
+    if (!verdict_elect(world.pool))
+        return;
+    if (verdict_reach(&verdict, world.pool, &error)) {
+        process_warn("%s: nodes are aligned by their real-time clocks%s", error.text,
+                     spawns ? ", and sidecars sample in place of helper ranks" : "");
+        return;
+    }
+    if (verdict.node_count > 1)
+        clocks_start(verdict.leaders, verdict.node_count);
+    if (spawns && verdict.node_count && spawn_helpers(&error))
+        process_warn("sidecars sample in place of helper ranks: %s", error.text);
+    free(verdict.leaders);
+}
+
+static int end_init(struct visit *v, int result)
+{
+    const int saved = errno;
+    if (result == MPI_SUCCESS) {
+        publish_place();
+        lead_node();
+    }
+    if (!visit_return(v, result))
+        return result;
+    world.tracing = result == MPI_SUCCESS && v->shown;
+    if (world.tracing)
+        comms_start(v);
+    errno = saved;
+    return visit_close(v);
+}
+
+int wrap_Init(int *argc, char ***argv)
+{
+    struct visit visit;
+    const bool traced = begin_init(&visit, CALL_Init);
+    const int result = LIBRARY(Init)(argc, argv);
+    return traced ? end_init(&visit, result) : result;
+}
+
+int wrap_Init_thread(int *argc, char ***argv, int required, int *provided)
+{
+    struct visit visit;
+    const bool traced = begin_init(&visit, CALL_Init_thread);
+    const int result = LIBRARY(Init_thread)(argc, argv, required, provided);
+    return traced ? end_init(&visit, result) : result;
+}
+
+static bool is_traced_process(void)
+{
+    return world.pool && world.pool->process->facts.pid == getpid();
+}
+
+int wrap_Finalize(void)
+{
+    struct visit visit;
+    world.switched_off = false;
+    const bool traced = visit_open(&visit, CALL_Finalize);
+    if (traced)
+        visit_enter(&visit);
+    world.tracing = false;
+    const int result = LIBRARY(Finalize)();
+    if (traced && visit_return(&visit, result))
+        visit_close(&visit);
+    if (result == MPI_SUCCESS && is_traced_process()) {
+        struct board_facts *facts = &world.pool->process->facts;
+        facts->finalized = true;
+        if (facts->ended) /* this is an exit handler, later than ours */
+            pool_end(world.pool);
+        pool_publish(world.pool);
+    }
+    return result;
+}
+
+/* The launcher may kill the keeper along with the ranks, so it takes what we have first. */
+int wrap_Abort(MPI_Comm comm, int code)
+{
+    struct visit visit;
+    const bool traced = visit_open(&visit, CALL_Abort);
+    if (traced)
+        visit_enter(&visit);
+    if (is_traced_process())
+        board_flush(world.pool->board, ABORT_FLUSH_NS);
+    const int result = LIBRARY(Abort)(comm, code);
+    return traced && visit_return(&visit, result) ? visit_close(&visit) : result;
+}
+
+/* Levels other than 0 and 1, and further arguments, are other tools' business. */
+int wrap_Pcontrol(const int level, ...)
+{
+    struct visit visit;
+    if (level == 1)
+        world.switched_off = false;
+    const bool traced = visit_open(&visit, CALL_Pcontrol);
+    if (traced)
+        visit_enter(&visit);
+    va_list list;
+    va_start(list, level);
+    void *second = va_arg(list, void *), *third = va_arg(list, void *);
+    const int result = LIBRARY(Pcontrol)(level, second, third, va_arg(list, void *));
+    va_end(list);
+    if (level == 0)
+        world.switched_off = true;
+    if (traced && visit_return(&visit, result)) {
+        visit_close(&visit);
+        visit_follow_switch();
+    }
+    return result;
+}

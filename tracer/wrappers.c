@@ -1,0 +1,81 @@
+/* The wrappers of stream/calls.def. Each is first declared with the type of its PMPI function, so
+ * the compiler checks the table against mpi.h. */
+#include "tracer/notes.h"
+
+typedef int arg_color, arg_count, arg_farcount, arg_fd, arg_key, arg_kind, arg_mode, arg_peer,
+    arg_recvcount, arg_recvtag, arg_reorder, arg_root, arg_source, arg_tag, arg_unit;
+typedef int *arg_codes, *arg_flag, *arg_index, *arg_indices, *arg_outcount, *arg_size;
+typedef const int *arg_counts, *arg_peers, *arg_periods, *arg_places, *arg_recvcounts,
+    *arg_recvplaces, *arg_recvweights, *arg_sources, *arg_weights;
+typedef void *arg_recvbuf;
+typedef const void *arg_expected, *arg_sendbuf;
+typedef const char *arg_name;
+typedef char **arg_words, ***arg_argv;
+typedef MPI_Aint arg_bytes, arg_place;
+typedef const MPI_Aint *arg_offsets, *arg_recvoffsets;
+typedef MPI_Comm arg_bridge, arg_comm, *arg_freed, *arg_made;
+typedef MPI_Datatype arg_fartype, arg_recvtype, arg_type;
+typedef const MPI_Datatype *arg_recvtypes, *arg_types;
+typedef MPI_File arg_file, *arg_opened;
+typedef MPI_Group arg_group;
+typedef MPI_Info arg_info;
+typedef const MPI_Info *arg_infos;
+typedef MPI_Message *arg_message;
+typedef MPI_Offset arg_offset, *arg_position;
+typedef MPI_Op arg_op;
+typedef MPI_Request arg_handle, *arg_request, *arg_requests;
+typedef MPI_Status *arg_status, *arg_statuses;
+typedef MPI_Win arg_win, *arg_window;
+
+void visit_write_plain(struct visit *v)
+{
+    if (!v->shown)
+        pen_leave_call(&this_thread.pen);
+    else if (v->fruitless)
+        pen_poll(&this_thread.pen, v->call, v->begin, v->end);
+    else
+        visit_pen(v);
+}
+
+#define TYPED_PARAMETER(name) arg_##name name
+#define WRAPPER(name, parameters, before, after)                                                   \
+    static __typeof__(PMPI_##name) wrap_##name;                                                    \
+    static int wrap_##name(EACH(TYPED_PARAMETER, parameters))                                      \
+    {                                                                                              \
+        struct visit visit, *v = &visit;                                                           \
+        if (!visit_open(v, CALL_##name))                                                           \
+            return LIBRARY(name)(EACH_ITEMS parameters);                                           \
+        before;                                                                                    \
+        visit_enter(v);                                                                            \
+        if (!visit_return(v, LIBRARY(name)(EACH_ITEMS parameters)))                                \
+            return v->result;                                                                      \
+        after;                                                                                     \
+        return visit_close(v);                                                                     \
+    }
+
+#define WRAP_BARE(name, parameters) WRAPPER(name, parameters, , )
+#define WRAP_AFTER(name, parameters, code)                                                         \
+    WRAPPER(name, parameters, , if (v->result == MPI_SUCCESS) LOCKED(code))
+#define WRAP_AROUND(name, parameters, first, second)                                               \
+    WRAPPER(name, parameters, LOCKED(first), LOCKED(second))
+#define WRAP_OWN(...)
+#define WRAP_UNTRACED(...)
+#define CALL(number, name, type, value, state, how, ...) WRAP_##how(name, __VA_ARGS__)
+#include "stream/calls.def"
+#undef CALL
+
+#define LIST_BARE(name) [CALL_##name] = (void *)wrap_##name,
+#define LIST_AFTER LIST_BARE
+#define LIST_AROUND LIST_BARE
+#define LIST_OWN LIST_BARE
+#define LIST_UNTRACED(name)
+#define CALL(number, name, type, value, state, how, ...) LIST_##how(name)
+
+void *const *uncover_private_backend(void *const library[CALL_COUNT])
+{
+    static void *const wrappers[CALL_COUNT] = {
+#include "stream/calls.def"
+    };
+    world.library = library;
+    return wrappers;
+}
