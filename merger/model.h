@@ -115,6 +115,10 @@ struct model {
     char *trace_name;       /* the file name that the run asked for, else NULL */
     bool partial;           /* the run did not end in order, or data is missing */
     bool reduced;           /* calls were left out, or samples joined */
+    struct {                /* how, in a run; the warnings say it too */
+        uint64_t least_ns, interval_ns;
+        bool excluded, messages;
+    } reduction;
     enum alignment alignment;
     uint64_t clock_error_ns; /* the bound on the error between any node and the first */
     uint64_t messages, unmatched_sends, unmatched_receives;

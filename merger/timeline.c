@@ -1,15 +1,87 @@
 #include "merger/timeline.h"
 
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "common/alloc.h"
+#include "common/text.h"
+#include "merger/interleave.h"
+#include "merger/prv_read.h"
+#include "merger/run.h"
+
+static struct source *import(const char *path, struct model *model, struct foreign_clock *clock,
+                             struct error *error)
+{
+    if (text_ends_with(path, ".prv") || text_ends_with(path, ".prv.gz"))
+        return prv_read_open(path, model, clock, error);
+    error_format(error, "%s is not a trace: its name does not end in .prv, .prv.gz or .otf2", path);
+    return NULL;
+}
+
+/* The trace that the run's own tracer was to leave, if it did. */
+static char *foreign_of(const struct run *run)
+{
+    const char *name = fact_text(run->nodes[0].fact, "foreign"), *stream = run->nodes[0].path;
+    if (!name[0] || run->counters_only)
+        return NULL;
+    const int directory = (int)(strrchr(stream, '/') - stream) - (int)strlen("raw");
+    char *path = xprintf("%.*s%s", name[0] == '/' ? 0 : directory, stream, name);
+    if (access(path, F_OK) == 0)
+        return path;
+    model_warn(run->model, "the application's trace, %s, is not there: only the counters are read",
+               path);
+    run->model->partial = true;
+    free(path);
+    return NULL;
+}
+
+static int open_run(struct timeline *timeline, struct timeline_input input, struct error *error)
+{
+    struct model *model = &timeline->model;
+    struct run *run = run_scan(&input, model, error);
+    if (!run)
+        return -1;
+    char *own = input.foreign ? NULL : foreign_of(run);
+    input.foreign = input.foreign ? input.foreign : own;
+    struct foreign_clock clock = {0};
+    uint64_t delay_ns = 0;
+    int result = -1;
+    if ((!input.foreign || (timeline->source = import(input.foreign, model, &clock, error))) &&
+        !run_describe(run, error) &&
+        !run_align(run, &input, input.foreign ? &clock : NULL, &delay_ns, error)) {
+        model->duration_ns += delay_ns;
+        for (size_t i = 0; i < model->row_count; i++)
+            model->rows[i].last_ns += delay_ns; /* the survey sets those of the run's own rows */
+        result = run_survey(run, !input.foreign, error);
+    }
+    if (result)
+        run_destroy(run);
+    else if (input.foreign)
+        timeline->source = interleave(timeline->source, delay_ns, run_replay(run));
+    else
+        timeline->source = run_replay(run);
+    free(clock.anchors);
+    free(own);
+    return result;
+}
 
 struct timeline *timeline_open(const struct timeline_input *input, struct error *error)
 {
     struct timeline *timeline = xcalloc(1, sizeof *timeline);
-    error_format(error, "%s: no importer reads this",
-                 input->foreign ? input->foreign : input->runs[0]);
-    if (timeline->source)
+    int result;
+    if (input->run_count) {
+        result = open_run(timeline, *input, error);
+    } else {
+        struct foreign_clock clock = {0};
+        timeline->source = import(input->foreign, &timeline->model, &clock, error);
+        timeline->model.start_real_ns = clock.start_real_ns;
+        free(clock.anchors);
+        result = timeline->source ? 0 : -1;
+    }
+    if (!timeline->model.duration_ns)
+        timeline->model.duration_ns = 1;
+    if (result == 0)
         return timeline;
     timeline_close(timeline);
     return NULL;

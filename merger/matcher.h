@@ -1,0 +1,65 @@
+/* Pairs sends with receives by MPI's rule: between two ranks, on one communicator and tag, the n-th
+ * send meets the n-th receive posted, whatever the order in which receives complete. It is fed in
+ * the order in which calls begin, and holds only what is in flight. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "common/map.h"
+
+/* Processes are the caller's numbers from 0. ANY is a wildcard, and NOBODY one that has no data. */
+#define MATCH_ANY UINT32_MAX
+#define MATCH_NOBODY (UINT32_MAX - 1)
+
+struct envelope {
+    uint64_t comm;
+    uint32_t from, to, tag;
+};
+
+/* One end of a message. The matcher only hands it back. */
+struct message_end {
+    uint64_t begin; /* the send's, or the posting's */
+    union {
+        uint64_t number;   /* of a send */
+        uint64_t received; /* of a receive */
+    };
+    uint32_t stream;
+    bool hidden;
+};
+
+/* Zero it, and set the first two members. */
+struct matcher {
+    void (*matched)(void *context, const struct message_end *send,
+                    const struct message_end *receive);
+    void *context;
+    struct waiting *pool;
+    size_t pool_count;
+    uint32_t first_free;
+    struct map channels, requests;
+    struct receiver *receivers;
+    size_t receiver_count;
+};
+
+void matcher_open(struct matcher *matcher, size_t process_count);
+void matcher_close(struct matcher *matcher);
+
+void matcher_send(struct matcher *matcher, struct envelope envelope,
+                  const struct message_end *send);
+
+/* A receive that is posted and completed at once. */
+void matcher_receive(struct matcher *matcher, struct envelope envelope,
+                     const struct message_end *receive);
+
+void matcher_post(struct matcher *matcher, struct envelope envelope, uint64_t request,
+                  uint64_t begin, uint64_t end);
+
+/* `from` and `tag` are MATCH_ANY where they are as posted. A NULL `receive` took no message; of any
+ * other, `begin` is not used. */
+void matcher_complete(struct matcher *matcher, uint32_t process, uint64_t request, uint32_t from,
+                      uint32_t tag, const struct message_end *receive);
+
+/* The process has no more to say, or has lost records, after which order would pair the wrong ends.
+ * Nothing more of it is taken, and nothing more waits for it. */
+void matcher_retire(struct matcher *matcher, uint32_t process);
