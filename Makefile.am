@@ -39,6 +39,7 @@ include collector/local.mk
 include launcher/local.mk
 include tracer/local.mk
 include merger/local.mk
+include merger/formats.mk
 include report/local.mk
 include api/local.mk
 include tests/local.mk

@@ -1,0 +1,1 @@
+# OTF2 and Perfetto.
