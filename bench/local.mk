@@ -6,3 +6,9 @@ bench: all $(check_PROGRAMS) $(EXTRA_PROGRAMS)
 	@$(AM_TESTS_ENVIRONMENT) result=0; for script in $(BENCHES); do \
 	    echo "$$script"; bash "$(abs_srcdir)/$$script" </dev/null || result=1; \
 	done; exit $$result
+
+# The tests use the generator too.
+check_PROGRAMS += bench/generate
+bench_generate_SOURCES = bench/generate.c tests/synth.c tests/synth.h
+bench_generate_LDADD = $(STREAM_LIBS)
+bench_generate_DEPENDENCIES = $(filter %.a,$(STREAM_LIBS))

@@ -8,4 +8,5 @@ if HAVE_CMOCKA
 check_PROGRAMS += tests/unit/common
 TESTS += tests/unit/common
 tests_unit_common_LDADD = $(COMMON_LIBS) $(CMOCKA_LIBS)
+tests_unit_common_DEPENDENCIES = libcommon.a
 endif

@@ -8,7 +8,9 @@
 #include "common/alloc.h"
 #include "common/quantity.h"
 #include "common/text.h"
+#include "merger/coarsen.h"
 #include "merger/prv_write.h"
+#include "merger/select.h"
 #include "merger/stage.h"
 #include "merger/summary.h"
 
@@ -41,6 +43,8 @@ static const struct {
 
 struct request {
     struct timeline_input input;
+    struct selection selection;
+    uint64_t period_ns;
     const char *output, *curves;
     enum format format; /* FORMATS until it is known */
     double cpu_ghz;
@@ -56,6 +60,13 @@ static int parse_number(const char *text, double most, double *number, struct er
     return *end || !(*number > 0 && *number <= most)
                ? error_set(error, "'%s' is not a number above 0 and up to %g", text, most)
                : 0;
+}
+
+static int parse_length(const char *text, uint64_t *ns, struct error *error)
+{
+    return duration_parse(text, ns, NULL, error) ? -1
+           : *ns                                 ? 0
+                                                 : error_set(error, "it must be above 0");
 }
 
 static int parse_option(struct request *request, int letter, const char *value, struct error *error)
@@ -81,6 +92,20 @@ static int parse_option(struct request *request, int letter, const char *value, 
             return -1;
         request->input.has_offset = true;
         request->input.offset_ns = value[0] == '-' ? -(int64_t)ns : (int64_t)ns;
+        return 0;
+    case 'F':
+        return duration_parse(value, &request->selection.from_ns, NULL, error);
+    case 'T':
+        return parse_length(value, &request->selection.to_ns, error);
+    case 'p':
+        return parse_length(value, &request->period_ns, error);
+    case 'r':
+        request->selection.ranks = value;
+        return ranks_parse(value, 0, &(bool){false})
+                   ? 0
+                   : error_set(error, "'%s' is not a list such as 0-3,128", value);
+    case 'n':
+        request->selection.nodes = value;
         return 0;
     case 'c':
         request->curves = value;
@@ -121,7 +146,8 @@ static int parse(struct request *request, int argc, char **argv, struct error *e
     }
     request->input.runs = argv + optind;
     request->input.run_count = (size_t)(argc - optind);
-    request->input.counters_only = request->input.no_messages = request->totals;
+    request->input.no_messages = request->totals;
+    request->input.counters_only = request->totals && !request->selection.ranks;
     for (enum format format = 0; request->output && request->format == FORMATS && format < FORMATS;
          format++)
         if (text_ends_with(request->output, formats[format].ending))
@@ -191,10 +217,23 @@ static int write_trace(const struct request *request, struct timeline *timeline,
     return result ? -1 : stage_commit(error);
 }
 
+static int add_filters(const struct request *request, struct timeline *timeline,
+                       struct error *error)
+{
+    const struct selection *part = &request->selection;
+    if ((part->from_ns || part->to_ns || part->ranks || part->nodes) &&
+        select_part(timeline, part, error))
+        return -1;
+    if (request->period_ns)
+        coarsen(timeline, request->period_ns);
+    return 0;
+}
+
 static int merge(const struct request *request, const struct crew *crew, struct error *error)
 {
     struct timeline *timeline = timeline_open(&request->input, error);
-    if (crew_agree(crew, timeline ? 0 : -1, error) || !timeline) {
+    if (crew_agree(crew, timeline ? add_filters(request, timeline, error) : -1, error) ||
+        !timeline) {
         timeline_close(timeline);
         return -1;
     }

@@ -1,5 +1,6 @@
 noinst_LIBRARIES += libmerger.a
 libmerger_a_SOURCES = \
+	merger/coarsen.c merger/coarsen.h merger/select.c merger/select.h \
 	merger/bandwidth.c merger/bandwidth.h merger/command.c merger/command.h \
 	merger/counter_type.c merger/counter_type.h merger/crew.c merger/crew.h merger/event.h \
 	merger/heap.h merger/interleave.c merger/interleave.h merger/matcher.c merger/matcher.h \
@@ -15,3 +16,29 @@ bin_PROGRAMS += bin/uncover-merge
 bin_uncover_merge_SOURCES = merger/main.c
 bin_uncover_merge_LDADD = $(MERGER_LIBS)
 bin_uncover_merge_DEPENDENCIES = $(filter %.a,$(MERGER_LIBS))
+
+if HAVE_OPENMPI
+private_PROGRAMS += libexec/uncover/uncover-merge-openmpi
+libexec_uncover_uncover_merge_openmpi_SOURCES = merger/main_mpi.c
+libexec_uncover_uncover_merge_openmpi_CPPFLAGS = $(AM_CPPFLAGS) $(OPENMPI_CFLAGS)
+libexec_uncover_uncover_merge_openmpi_LDADD = $(MERGER_LIBS) $(OPENMPI_LIBS)
+libexec_uncover_uncover_merge_openmpi_DEPENDENCIES = $(filter %.a,$(MERGER_LIBS))
+endif
+
+if HAVE_MPICH
+private_PROGRAMS += libexec/uncover/uncover-merge-mpich
+libexec_uncover_uncover_merge_mpich_SOURCES = merger/main_mpi.c
+libexec_uncover_uncover_merge_mpich_CPPFLAGS = $(AM_CPPFLAGS) $(MPICH_CFLAGS)
+libexec_uncover_uncover_merge_mpich_LDADD = $(MERGER_LIBS) $(MPICH_LIBS)
+libexec_uncover_uncover_merge_mpich_DEPENDENCIES = $(filter %.a,$(MERGER_LIBS))
+endif
+
+if HAVE_CMOCKA
+check_PROGRAMS += tests/unit/merger tests/unit/stream
+TESTS += tests/unit/merger tests/unit/stream
+tests_unit_merger_SOURCES = tests/unit/merger.c tests/unit/digest.h tests/synth.c
+tests_unit_merger_LDADD = $(MERGER_LIBS) $(CMOCKA_LIBS)
+tests_unit_merger_DEPENDENCIES = $(filter %.a,$(MERGER_LIBS))
+tests_unit_stream_LDADD = $(MERGER_LIBS) $(CMOCKA_LIBS)
+tests_unit_stream_DEPENDENCIES = $(filter %.a,$(MERGER_LIBS))
+endif

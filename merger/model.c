@@ -71,6 +71,21 @@ void model_warn(struct model *model, const char *format, ...)
     *APPEND(model->warnings, model->warning_count) = text_utf8(text);
 }
 
+void counter_free(struct counter *counter)
+{
+    free(counter->name);
+    free(counter->unit);
+    free(counter->channel);
+    free(counter->caveat);
+}
+
+void absence_free(struct absence *absence)
+{
+    free(absence->what);
+    free(absence->state);
+    free(absence->reason);
+}
+
 static void free_texts(char **texts, size_t count)
 {
     for (size_t i = 0; i < count; i++)
@@ -86,17 +101,10 @@ void model_free(struct model *model)
         free(model->rows[i].name);
     for (size_t i = 0; i < model->region_count; i++)
         free(model->regions[i].name);
-    for (size_t i = 0; i < model->counter_count; i++) {
-        free(model->counters[i].name);
-        free(model->counters[i].unit);
-        free(model->counters[i].channel);
-        free(model->counters[i].caveat);
-    }
-    for (size_t i = 0; i < model->absence_count; i++) {
-        free(model->absences[i].what);
-        free(model->absences[i].state);
-        free(model->absences[i].reason);
-    }
+    for (size_t i = 0; i < model->counter_count; i++)
+        counter_free(&model->counters[i]);
+    for (size_t i = 0; i < model->absence_count; i++)
+        absence_free(&model->absences[i]);
     for (size_t i = 0; i < model->group_count; i++)
         free(model->groups[i].tasks);
     for (size_t i = 0; i < model->label_count; i++)

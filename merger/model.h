@@ -165,4 +165,7 @@ uint32_t model_region(struct model *model, enum region_kind kind, const char *na
 /* Adds a sentence for the user, once. */
 void model_warn(struct model *model, const char *format, ...) PRINTF_LIKE(2);
 
+/* These free what the structure owns. */
+void counter_free(struct counter *counter);
+void absence_free(struct absence *absence);
 void model_free(struct model *model);

@@ -38,7 +38,7 @@ static char *foreign_of(const struct run *run)
 
 static int open_run(struct timeline *timeline, struct timeline_input input, struct error *error)
 {
-    struct model *model = &timeline->model;
+    struct model *model = &timeline->imported;
     struct run *run = run_scan(&input, model, error);
     if (!run)
         return -1;
@@ -66,6 +66,26 @@ static int open_run(struct timeline *timeline, struct timeline_input input, stru
     return result;
 }
 
+#define COPY(items, count) copy_of(items, (count) * sizeof *(items))
+
+static void *copy_of(const void *items, size_t bytes)
+{
+    return bytes ? memcpy(xcalloc(bytes, 1), items, bytes) : NULL;
+}
+
+/* The model goes to the timeline's readers and filters, and the importers keep copies. */
+static void hand_over(struct model *imported, struct model *model)
+{
+    *model = *imported;
+    imported->nodes = COPY(model->nodes, model->node_count);
+    imported->rows = COPY(model->rows, model->row_count);
+    imported->regions = COPY(model->regions, model->region_count);
+    imported->counters = COPY(model->counters, model->counter_count);
+    imported->groups = COPY(model->groups, model->group_count);
+    for (size_t i = 0; i < model->group_count; i++)
+        imported->groups[i].tasks = COPY(model->groups[i].tasks, model->groups[i].size);
+}
+
 struct timeline *timeline_open(const struct timeline_input *input, struct error *error)
 {
     struct timeline *timeline = xcalloc(1, sizeof *timeline);
@@ -74,13 +94,14 @@ struct timeline *timeline_open(const struct timeline_input *input, struct error 
         result = open_run(timeline, *input, error);
     } else {
         struct foreign_clock clock = {0};
-        timeline->source = import(input->foreign, &timeline->model, &clock, error);
-        timeline->model.start_real_ns = clock.start_real_ns;
+        timeline->source = import(input->foreign, &timeline->imported, &clock, error);
+        timeline->imported.start_real_ns = clock.start_real_ns;
         free(clock.anchors);
         result = timeline->source ? 0 : -1;
     }
-    if (!timeline->model.duration_ns)
-        timeline->model.duration_ns = 1;
+    if (!timeline->imported.duration_ns)
+        timeline->imported.duration_ns = 1;
+    hand_over(&timeline->imported, &timeline->model);
     if (result == 0)
         return timeline;
     timeline_close(timeline);
@@ -93,6 +114,14 @@ void timeline_close(struct timeline *timeline)
         return;
     if (timeline->source)
         timeline->source->close(timeline->source);
+    const struct model *imported = &timeline->imported;
+    for (size_t i = 0; i < imported->group_count; i++)
+        free(imported->groups[i].tasks);
+    free(imported->nodes);
+    free(imported->rows);
+    free(imported->regions);
+    free(imported->counters);
+    free(imported->groups);
     model_free(&timeline->model);
     free(timeline);
 }

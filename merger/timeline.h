@@ -15,8 +15,9 @@ struct timeline_input {
 };
 
 struct timeline {
-    struct model model;
+    struct model model;    /* a filter may change it */
     struct source *source; /* a filter may replace it with itself */
+    struct model imported; /* what the importers go on seeing: its arrays without their strings */
 };
 
 /* Reads the input through once, so that the model is complete. NULL on failure. */

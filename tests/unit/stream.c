@@ -1,0 +1,186 @@
+/* From pens through shared memory and the keeper's drain to the timeline. This process is the
+ * keeper, and a child is the application. */
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "stream/drain.h"
+#include "stream/pen.h"
+#include "tests/unit/digest.h"
+
+enum { CALLS = 200000, THREADS = 6 };
+
+static struct pool pool;
+
+struct setup {
+    uint64_t buffer_bytes;
+    bool in_memory, stuck; /* a stuck keeper takes nothing until the child stops itself */
+    uint64_t nap_us;       /* of the keeper, between steps */
+    const char *file;      /* instead of one in the run */
+};
+
+static struct error outcome;
+
+static void record(const char *folder, struct setup setup, void (*application)(struct pen *pen))
+{
+    struct board_settings settings = {0};
+    struct drain_policy policy = {0};
+    drain_share_buffer(setup.buffer_bytes, setup.in_memory, &settings, &policy);
+    char *raw = xprintf("%s/raw", folder), *file = xprintf("%s/n.stream", raw);
+    mkdir(raw, 0777);
+    const int board_fd = memfd_create("board", 0);
+    const int fd =
+        open(setup.file ? setup.file : file, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    char *path = xprintf("/proc/self/fd/%d", board_fd);
+    struct board *board = board_create(board_fd, &settings, 0, &outcome);
+    assert_non_null(board);
+    struct drain *drain =
+        drain_create(board, board_fd, fd, &policy, json_pack("{ss}", "host", "n"));
+    const pid_t child = fork();
+    if (child == 0) {
+        struct pen pen;
+        if (pool_join(&pool, board_open(path, &outcome), path, -1, &outcome))
+            _exit(1);
+        pen_open(&pen, &pool, THREAD_OWN, clock_ticks(board->cycles));
+        application(&pen);
+        pool_end(&pool);
+        _exit(0);
+    }
+    int status = 0;
+    if (setup.stuck) {
+        assert_int_equal(waitpid(child, &status, WUNTRACED), child);
+        board->flush_asked++;
+        drain_step(drain, 0);
+        kill(child, SIGCONT);
+    }
+    while (waitpid(child, &status, WNOHANG) == 0) {
+        usleep((useconds_t)setup.nap_us);
+        drain_step(drain, NS_PER_MS);
+    }
+    assert_true(status == 0 || WTERMSIG(status) == SIGKILL);
+    if (drain_finish(drain, &outcome) == 0)
+        outcome.text[0] = '\0';
+    board_close(board);
+    close(fd), close(board_fd);
+    free(raw), free(file), free(path);
+}
+
+static void make_calls(struct pen *pen)
+{
+    for (int i = 0; i < CALLS; i++) {
+        const uint64_t begin = pen_enter_call(pen, CALL_Barrier);
+        pen_call(pen, CALL_Barrier, begin, pen_now(pen));
+    }
+}
+
+static void *run_thread(void *unused)
+{
+    struct pen pen;
+    pen_open(&pen, &pool, THREAD_OWN, clock_ticks(pool.board->cycles));
+    make_calls(&pen);
+    pen_close(&pen);
+    return unused;
+}
+
+static void make_calls_on_threads(struct pen *pen)
+{
+    pthread_t threads[THREADS];
+    for (int i = 1; i < THREADS; i++)
+        pthread_create(&threads[i], NULL, run_thread, NULL);
+    make_calls(pen);
+    for (int i = 1; i < THREADS; i++)
+        pthread_join(threads[i], NULL);
+}
+
+TEST(every_buffer_size_keeps_every_call)
+{
+    static const uint64_t sizes[] = {BOARD_BUFFER_MIN, 100001, BOARD_BUFFER_DEFAULT,
+                                     UINT64_C(5) << 30};
+    for (size_t i = 0; i < 2 * COUNT_OF(sizes); i++) {
+        record(*state, (struct setup){.buffer_bytes = sizes[i / 2], .in_memory = i % 2},
+               make_calls_on_threads);
+        struct digest *digest = digest_run(*state);
+        assert_int_equal(calls_of(digest, "MPI_Barrier"), THREADS * CALLS);
+        assert_int_equal(digest->model->row_count, THREADS);
+        assert_int_equal(digest->model->reduced, i % 2 && i < 6);
+        assert_false(digest->model->partial);
+        digest_free(digest);
+    }
+}
+
+TEST(a_stall_shows)
+{
+    record(*state, (struct setup){BOARD_BUFFER_MIN, .nap_us = 50000}, make_calls);
+    struct digest *digest = digest_run(*state);
+    assert_int_equal(calls_of(digest, "MPI_Barrier"), CALLS);
+    assert_true(digest->state_ns[STATE_IO] > 0);
+    digest_free(digest);
+}
+
+static void make_calls_twice(struct pen *pen)
+{
+    make_calls(pen);
+    raise(SIGSTOP);
+    make_calls(pen);
+}
+
+TEST(a_stuck_keeper_costs_one_stall_and_counted_drops)
+{
+    record(*state, (struct setup){BOARD_BUFFER_MIN, .stuck = true}, make_calls_twice);
+    struct digest *digest = digest_run(*state);
+    const uint64_t kept = calls_of(digest, "MPI_Barrier");
+    assert_in_range(kept, CALLS + 5000, 2 * CALLS - 100000);
+    assert_true(digest->model->partial && has_warning(digest, "records were dropped"));
+    /* A few of the drops are notes of the CPU and the stall. */
+    assert_in_range(strtoull(digest->model->warnings[0], NULL, 10), 2 * CALLS - kept,
+                    2 * CALLS - kept + 1000);
+    digest_free(digest);
+}
+
+/* Its own times, so that a busy machine cannot part the polls. */
+static void poll_and_die(struct pen *pen)
+{
+    uint64_t now = pen_now(pen);
+    for (uint32_t i = 0; i < CALLS; i++, now += 3)
+        pen_poll(pen, i % 2 ? CALL_Test : CALL_Iprobe, now, now + 2);
+    while (pen_now(pen) < now)
+        continue;
+    pen_enter_call(pen, CALL_Recv);
+    raise(SIGKILL);
+}
+
+TEST(a_killed_process_keeps_its_polls_and_its_open_call)
+{
+    for (int in_memory = 0; in_memory < 2; in_memory++) {
+        record(*state, (struct setup){.buffer_bytes = BOARD_BUFFER_MIN, .in_memory = in_memory},
+               poll_and_die);
+        struct digest *digest = digest_run(*state);
+        assert_int_equal(calls_of(digest, "MPI_Test"), CALLS / 2);
+        assert_int_equal(calls_of(digest, "MPI_Iprobe"), CALLS / 2);
+        assert_int_equal(digest->shown[region_named(digest, "MPI_Iprobe")], 1);
+        assert_true(digest->state_ns[STATE_WAIT] > 0);
+        assert_true(digest->model->rows[0].cut_short);
+        assert_int_equal(digest->model->rows[0].open_region, region_named(digest, "MPI_Recv"));
+        assert_int_equal(calls_of(digest, "MPI_Recv"), 1);
+        digest_free(digest);
+    }
+}
+
+TEST(a_full_disk_does_not_hold_the_application)
+{
+    record(*state, (struct setup){BOARD_BUFFER_MIN, .file = "/dev/full"}, make_calls);
+    assert_contains(outcome.text, "No space left on device");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        IN_FOLDER(every_buffer_size_keeps_every_call), IN_FOLDER(a_stall_shows),
+        IN_FOLDER(a_stuck_keeper_costs_one_stall_and_counted_drops),
+        IN_FOLDER(a_killed_process_keeps_its_polls_and_its_open_call),
+        IN_FOLDER(a_full_disk_does_not_hold_the_application)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
