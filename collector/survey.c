@@ -1,0 +1,136 @@
+#include "collector/survey.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "collector/papi_module.h"
+#include "common/alloc.h"
+#include "common/text.h"
+
+enum { ABSENCES_MAX = 64 };
+
+const char *const topic_names[TOPICS] = {"memory", "energy", "network", "cpu"};
+const char *const absence_state_names[] = {"denied", "unsupported", "failed"};
+
+/* The paranoid level only explains a failure and never predicts one: capabilities override it. */
+static int explain_denial(struct machine *machine, const char *pmu, struct refusal *refusal)
+{
+    const char *text = machine_text(machine, "/proc/sys/kernel/perf_event_paranoid");
+    const long level = text ? strtol(text, NULL, 10) : 2;
+    if (level <= 0)
+        return refuse(refusal, ABSENT_DENIED,
+                      "access to %s is denied although kernel.perf_event_paranoid is %ld: ask the "
+                      "administrator to allow perf_event_open in the container or security "
+                      "policy, or for CAP_PERFMON",
+                      pmu, level);
+    return refuse(refusal, ABSENT_DENIED,
+                  "access to %s is denied, and kernel.perf_event_paranoid is %.20s: ask the "
+                  "administrator to set it to 0 on the compute nodes%s",
+                  pmu, text ? text : "unknown",
+                  level > 2 ? "" : ", or for CAP_PERFMON in your jobs");
+}
+
+static int try_term(struct machine *machine, const struct term *term, struct refusal *refusal)
+{
+    const int failure = machine_try(machine, term);
+    const bool denied = failure == EACCES || failure == EPERM;
+    if (!failure)
+        return 0;
+    if (denied && term->source == SOURCE_PERF)
+        return explain_denial(machine, term->text, refusal);
+    if (denied)
+        return refuse(refusal, ABSENT_DENIED,
+                      "access to %s is denied: ask the administrator to make it readable",
+                      term->text);
+    if (failure == ENOENT || failure == ENODEV || failure == EOPNOTSUPP || failure == EINVAL ||
+        failure == ENOSYS)
+        return refuse(refusal, ABSENT_UNSUPPORTED, "the kernel does not support %s%s (%s)",
+                      term->source == SOURCE_PERF ? "this event on " : "", term->text,
+                      strerror(failure));
+    return refuse(refusal, ABSENT_FAILED, "opening %s failed (%s)", term->text, strerror(failure));
+}
+
+static int move_to_papi(const struct survey *survey, struct counter *counter,
+                        struct refusal *refusal)
+{
+    const bool live = survey->machine->origin == MACHINE_LIVE;
+    const struct papi_module *papi = live ? papi_load(&refusal->why) : NULL;
+    char *rest = counter->papi, unit[64];
+    for (size_t i = 0; i < counter->job.term_count && rest; i++) {
+        const char *name = strsep(&rest, "+");
+        if (live && (!papi || papi->probe(name, unit, &refusal->why)))
+            return refuse(refusal, ABSENT_UNSUPPORTED, "%s; perf_event can count it, without PAPI",
+                          refusal->why.text);
+        free(counter->job.terms[i].text);
+        counter->job.terms[i] = (struct term){.source = SOURCE_PAPI, .text = xstrdup(name)};
+    }
+    return 0;
+}
+
+int survey_admit(struct survey *survey, struct counter *counter, enum source_choice via,
+                 struct refusal *refusal)
+{
+    for (size_t i = 0; i < survey->counter_count; i++) {
+        if (!strcasecmp(survey->counters[i].name, counter->name)) {
+            counter_free(counter);
+            return 0;
+        }
+    }
+    int result = 0;
+    if (survey->counter_count == SURVEY_COUNTERS_MAX)
+        result = refuse(refusal, ABSENT_FAILED, "a node can have at most %d counters",
+                        SURVEY_COUNTERS_MAX);
+    for (size_t i = 0; i < counter->job.term_count && !result; i++)
+        result = try_term(survey->machine, &counter->job.terms[i], refusal);
+    if (!result && via == VIA_PAPI)
+        result = move_to_papi(survey, counter, refusal);
+    if (result) {
+        counter_free(counter);
+        return -1;
+    }
+    *APPEND(survey->counters, survey->counter_count) = *counter;
+    *counter = (struct counter){0};
+    return 0;
+}
+
+void survey_absent(struct survey *survey, enum topic topic, const struct refusal *refusal)
+{
+    char *reason = text_line(refusal->why.text);
+    size_t alike = 0;
+    for (size_t i = 0; i < survey->absence_count; i++)
+        if (survey->absences[i].topic == topic)
+            alike += strcmp(survey->absences[i].reason, reason) ? 1 : ABSENCES_MAX;
+    if (alike < ABSENCES_MAX)
+        *APPEND(survey->absences, survey->absence_count) =
+            (struct absence){topic, refusal->state, reason};
+    else
+        free(reason);
+}
+
+int survey_take(struct survey *survey, const struct settings *settings, struct machine *machine,
+                struct error *error)
+{
+    *survey = (struct survey){.settings = settings, .machine = machine};
+    if ((settings->uncore && survey_uncore(survey, error)) ||
+        (settings->network && survey_network(survey, error)))
+        return -1;
+    if (settings->energy)
+        survey_energy(survey);
+    survey_cpu(survey);
+    return 0;
+}
+
+void survey_free(struct survey *survey)
+{
+    for (size_t i = 0; i < survey->counter_count; i++)
+        counter_free(&survey->counters[i]);
+    for (size_t i = 0; i < survey->cpu_counter_count; i++)
+        free(survey->cpu_counters[i].name);
+    for (size_t i = 0; i < survey->absence_count; i++)
+        free(survey->absences[i].reason);
+    free(survey->counters);
+    free(survey->cpu_counters);
+    free(survey->absences);
+    free(survey->shortfall);
+}

@@ -1,0 +1,93 @@
+/* What a machine can count of what the settings ask for and, for the rest, why not. On this node
+ * every answer comes from really opening the event. */
+#pragma once
+
+#include "collector/counter.h"
+#include "collector/machine.h"
+#include "config/settings.h"
+
+enum topic { TOPIC_MEMORY, TOPIC_ENERGY, TOPIC_NETWORK, TOPIC_CPU, TOPICS };
+enum absence_state { ABSENT_DENIED, ABSENT_UNSUPPORTED, ABSENT_FAILED };
+enum { SURVEY_COUNTERS_MAX = 8192, ASSUMED_CHANNELS = 8 };
+
+extern const char *const topic_names[TOPICS], *const absence_state_names[];
+
+/* Why something cannot be counted, with the cure. */
+struct refusal {
+    enum absence_state state;
+    struct error why;
+};
+
+struct absence {
+    enum topic topic;
+    enum absence_state state;
+    char *reason;
+};
+
+/* What threads read at region boundaries. */
+struct cpu_counter {
+    char *name;
+    struct encoding encoding;
+    unsigned flags; /* enum perf_flags */
+};
+
+struct survey {
+    const struct settings *settings;
+    struct machine *machine;
+    struct counter *counters;
+    size_t counter_count;
+    struct cpu_counter *cpu_counters;
+    size_t cpu_counter_count;
+    struct absence *absences;
+    size_t absence_count;
+    const struct family *families[2]; /* in use for DDR and for HBM, or NULL */
+    char *shortfall;                  /* one message if memory counters are missing, else NULL */
+    bool stand_ins;                   /* for lack of them, CPU time and page counts are sampled */
+};
+
+/* Fails for a bad configuration only. The survey is to be freed then too, and refers to settings
+ * and machine. */
+MUST_CHECK int survey_take(struct survey *survey, const struct settings *settings,
+                           struct machine *machine, struct error *error);
+void survey_free(struct survey *survey);
+
+/* `absent` of the node's fact (doc/format.md). */
+json_t *survey_absences_json(const struct survey *survey);
+
+/* Which machine was surveyed, and its families. */
+json_t *survey_machine_json(const struct survey *survey);
+void survey_print_machine(const struct survey *survey, FILE *out);
+
+/* The caveats, and what is absent. */
+void survey_print_limits(const struct survey *survey, FILE *out);
+
+/* The rest is for the survey's own parts. */
+
+/* Adds the counter if all its terms open, through PAPI if `via` says so; one that is there already
+ * counts as added. Either way the counter is taken. */
+MUST_CHECK int survey_admit(struct survey *survey, struct counter *counter, enum source_choice via,
+                            struct refusal *refusal);
+
+void survey_absent(struct survey *survey, enum topic topic, const struct refusal *refusal);
+
+/* Sets the refusal, as an expression worth -1. */
+#define refuse(refusal, how, ...)                                                                  \
+    ((refusal)->state = (how), error_set(&(refusal)->why, __VA_ARGS__))
+
+/* Every read, write or traffic counter of the families that fit, not yet opened. */
+MUST_CHECK int survey_list_memory(struct survey *survey, struct counter **counters, size_t *count,
+                                  struct error *error);
+
+/* Visits the names that stand for the memory controllers' reads or writes. */
+void survey_offer_memory_names(void (*visit)(void *context, const char *name), void *context);
+
+/* A name of <uncore> that is not one for the memory controllers' reads or writes. */
+MUST_CHECK int survey_event(struct survey *survey, const struct wish *wish, struct error *error);
+
+/* A name such as "component:::event", counted for the whole node. */
+void survey_component_event(struct survey *survey, const struct wish *wish, enum topic topic);
+
+MUST_CHECK int survey_uncore(struct survey *survey, struct error *error);
+MUST_CHECK int survey_network(struct survey *survey, struct error *error);
+void survey_energy(struct survey *survey);
+void survey_cpu(struct survey *survey);

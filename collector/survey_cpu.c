@@ -1,0 +1,175 @@
+/* The set of <counters><cpu>, as plain perf events that the tracer opens in each thread. */
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "collector/papi_module.h"
+#include "collector/pmu.h"
+#include "collector/survey.h"
+#include "common/alloc.h"
+
+enum { CPU_COUNTERS_MAX = 16 };
+
+static const struct generic {
+    const char *name;
+    uint32_t type;
+    uint32_t config;
+    bool kernel_only; /* without the kernel's share it would always be 0 */
+} generics[] = {
+    {"PAPI_TOT_INS", PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, false},
+    {"PAPI_TOT_CYC", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, false},
+    {"instructions", PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, false},
+    {"cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, false},
+    {"cpu-cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, false},
+    {"ref-cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_REF_CPU_CYCLES, false},
+    {"cache-references", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_REFERENCES, false},
+    {"cache-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES, false},
+    {"branches", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_INSTRUCTIONS, false},
+    {"branch-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES, false},
+    {"task-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK, false},
+    {"cpu-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, false},
+    {"page-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, false},
+    {"minor-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MIN, false},
+    {"major-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MAJ, false},
+    {"context-switches", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES, true},
+    {"cpu-migrations", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_MIGRATIONS, true},
+};
+
+/* The set so far, open as one group: what does not fit beside it would be multiplexed. */
+struct trial {
+    struct survey *survey;
+    unsigned flags;
+    int fds[CPU_COUNTERS_MAX];
+};
+
+static int explain(int failure, bool beside_others, struct refusal *refusal)
+{
+    if (failure == EACCES || failure == EPERM)
+        return refuse(refusal, ABSENT_DENIED,
+                      "access is denied: ask the administrator for a kernel.perf_event_paranoid of "
+                      "2, or of 1 to count in the kernel too");
+    if (beside_others && (failure == EINVAL || failure == ENOSPC))
+        return refuse(refusal, ABSENT_UNSUPPORTED,
+                      "the CPU has no counter for it beside the earlier ones of the set");
+    return refuse(refusal, ABSENT_UNSUPPORTED, "this CPU or its hypervisor does not offer it (%s)",
+                  strerror(failure));
+}
+
+static int add(struct trial *trial, const char *name, const struct encoding *encoding,
+               unsigned flags, struct refusal *refusal)
+{
+    struct survey *survey = trial->survey;
+    const size_t count = survey->cpu_counter_count;
+    if (count == CPU_COUNTERS_MAX)
+        return refuse(refusal, ABSENT_UNSUPPORTED, "a set is limited to %d events",
+                      CPU_COUNTERS_MAX);
+    trial->fds[count] = perf_open(encoding, -1, count ? trial->fds[0] : -1, flags);
+    if (trial->fds[count] < 0)
+        return explain(errno, count > 0, refusal);
+    *APPEND(survey->cpu_counters, survey->cpu_counter_count) =
+        (struct cpu_counter){xstrdup(name), *encoding, flags};
+    return 0;
+}
+
+static int add_preset(struct trial *trial, const struct papi_module *papi, const char *name,
+                      struct refusal *refusal)
+{
+    struct preset_term terms[PRESET_TERMS_MAX];
+    struct encoding encoding;
+    const int count = papi->preset(name, terms, &refusal->why);
+    for (int i = 0; i < count; i++) {
+        char *label = count == 1 && terms[i].factor == 1
+                          ? xstrdup(name)
+                          : xprintf("%s*%g:%s", name, terms[i].factor, terms[i].native);
+        const bool failed = papi->encode(terms[i].native, &encoding, &refusal->why) ||
+                            add(trial, label, &encoding, trial->flags, refusal);
+        free(label);
+        if (failed)
+            return -1;
+    }
+    return count < 0 ? -1 : 0;
+}
+
+static int add_perf_spelling(struct trial *trial, const char *name, struct refusal *refusal)
+{
+    struct encoding encoding;
+    char *copy = xstrdup(name), *rest = copy;
+    const char *pmu = strsep(&rest, "/"), *fields = strsep(&rest, "/");
+    const int result = pmu_encode(trial->survey->machine, pmu, fields, 0, &encoding, &refusal->why);
+    free(copy);
+    return result ? -1 : add(trial, name, &encoding, trial->flags, refusal);
+}
+
+static int add_named(struct trial *trial, const char *name, struct refusal *refusal)
+{
+    const char *bare =
+        strncasecmp(name, "perf::", strlen("perf::")) ? name : strrchr(name, ':') + 1;
+    for (const struct generic *known = generics; known < generics + COUNT_OF(generics); known++)
+        if (!strcasecmp(bare, known->name))
+            return add(trial, bare == name ? known->name : name,
+                       &(struct encoding){known->type, {known->config}},
+                       known->kernel_only ? 0 : trial->flags, refusal);
+    if (strchr(name, '/'))
+        return add_perf_spelling(trial, name, refusal);
+    struct encoding encoding;
+    const struct papi_module *papi = papi_load(&refusal->why);
+    if (!papi)
+        return -1;
+    if (!strncasecmp(name, "PAPI_", strlen("PAPI_")))
+        return add_preset(trial, papi, name, refusal);
+    return papi->encode(name, &encoding, &refusal->why)
+               ? -1
+               : add(trial, name, &encoding, trial->flags, refusal);
+}
+
+/* Most sites let users count only their own code, and most files ask for domain="all". */
+static unsigned domain_flags(struct survey *survey)
+{
+    const enum cpu_domain domain = survey->settings->cpu_domain;
+    if (domain != DOMAIN_ALL)
+        return domain == DOMAIN_USER ? PERF_WITHOUT_KERNEL : PERF_WITHOUT_USER;
+    const int fd = perf_open(&(struct encoding){PERF_TYPE_SOFTWARE, {PERF_COUNT_SW_DUMMY}}, -1, -1,
+                             PERF_STOPPED);
+    if (fd >= 0) {
+        close(fd);
+        return 0;
+    }
+    survey_absent(survey, TOPIC_CPU,
+                  &(struct refusal){ABSENT_DENIED,
+                                    {"CPU counters leave out the kernel's share, which needs a "
+                                     "kernel.perf_event_paranoid of 1 or less"}});
+    return PERF_WITHOUT_KERNEL;
+}
+
+static bool is_repeated(const struct wishes *wishes, size_t index)
+{
+    for (size_t i = 0; i < index; i++)
+        if (!strcasecmp(wishes->items[i].name, wishes->items[index].name))
+            return true;
+    return false;
+}
+
+void survey_cpu(struct survey *survey)
+{
+    const struct wishes *wishes = &survey->settings->cpu_names;
+    if (!wishes->count || survey->machine->origin != MACHINE_LIVE)
+        return;
+    struct trial trial = {.survey = survey, .flags = domain_flags(survey)};
+    for (size_t i = 0; i < wishes->count; i++) {
+        struct refusal refusal = {.state = ABSENT_UNSUPPORTED};
+        const size_t before = survey->cpu_counter_count;
+        if (is_repeated(wishes, i) || add_named(&trial, wishes->items[i].name, &refusal) == 0)
+            continue;
+        while (survey->cpu_counter_count > before) { /* half a sum would be a false number */
+            close(trial.fds[--survey->cpu_counter_count]);
+            free(survey->cpu_counters[survey->cpu_counter_count].name);
+        }
+        error_format(&refusal.why, "%s is not counted: %s", wishes->items[i].name,
+                     refusal.why.text);
+        survey_absent(survey, TOPIC_CPU, &refusal);
+    }
+    for (size_t i = survey->cpu_counter_count; i > 0; i--)
+        close(trial.fds[i - 1]);
+}

@@ -1,0 +1,191 @@
+/* What <uncore> asks for: the memory controllers, and what stands in where they cannot be read. */
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "collector/event_name.h"
+#include "collector/survey.h"
+#include "common/alloc.h"
+
+enum { READS = 1 << COUNTER_READ, WRITES = 1 << COUNTER_WRITE };
+
+/* These stand for the reads or writes of any family, so that one file serves every machine. */
+static const struct {
+    const char *name;
+    unsigned kinds;
+} memory_names[] = {
+    {"UNC_M_CAS_COUNT:RD", READS},
+    {"UNC_M_CAS_COUNT:WR", WRITES},
+    {"UNC_M_CAS_COUNT:ALL", READS | WRITES},
+    {"UNC_M_CAS_COUNT", READS | WRITES},
+    {"UNC_M_CAS_COUNT.RD", READS},
+    {"UNC_M_CAS_COUNT.WR", WRITES},
+    {"UNC_M_CAS_COUNT_SCH0:RD", READS},
+    {"UNC_M_CAS_COUNT_SCH1:RD", READS},
+    {"UNC_M_CAS_COUNT_SCH0:WR", WRITES},
+    {"UNC_M_CAS_COUNT_SCH1:WR", WRITES},
+    {"cas_count_read", READS},
+    {"cas_count_write", WRITES},
+    {"flux_rd", READS},
+    {"flux_wr", WRITES},
+};
+
+struct selection {
+    struct counter *counters; /* all that the machine has */
+    size_t count;
+    const struct wish **wishes; /* for each, the one that asks for it */
+    bool asked;
+};
+
+void survey_offer_memory_names(void (*visit)(void *context, const char *name), void *context)
+{
+    for (size_t i = 0; i < COUNT_OF(memory_names); i++)
+        visit(context, memory_names[i].name);
+}
+
+static unsigned kinds_named(const char *event)
+{
+    for (size_t i = 0; i < COUNT_OF(memory_names); i++)
+        if (!strcasecmp(event, memory_names[i].name))
+            return memory_names[i].kinds;
+    return 0;
+}
+
+/* As with Extrae, a device and a CPU in the name count only in a --no-detect file. */
+static bool is_named(const struct survey *survey, const struct counter *counter,
+                     const struct event_name *name)
+{
+    const struct event_name own = event_name_split(counter->name);
+    const unsigned kinds = kinds_named(name->event);
+    if (!(kinds & 1U << counter->kind) && !(kinds && counter->kind == COUNTER_TRAFFIC) &&
+        strcasecmp(name->event, own.event) != 0)
+        return false;
+    return !survey->settings->no_detect ||
+           ((!name->device[0] || !strcasecmp(name->device, own.device)) &&
+            (name->cpu < 0 || !strncmp(own.device, "hisi_", strlen("hisi_")) ||
+             machine_socket_of(survey->machine, name->cpu) == counter->socket));
+}
+
+static int select_named(struct survey *survey, struct selection *selection, const struct wish *wish,
+                        struct error *error)
+{
+    const struct event_name name = event_name_split(wish->name);
+    struct nearest nearest = {.wanted = wish->name};
+    bool found = false;
+    for (size_t i = 0; i < selection->count; i++) {
+        const struct wish *earlier = selection->wishes[i];
+        if (!is_named(survey, &selection->counters[i], &name))
+            continue;
+        if (earlier && earlier->line != wish->line && !strcasecmp(earlier->name, wish->name))
+            return error_set(error,
+                             "%s: line %d has %s already, and two helpers would count it "
+                             "twice: remove one",
+                             wish->where, earlier->line, wish->name);
+        selection->wishes[i] = earlier ? earlier : wish;
+        found = true;
+    }
+    if (!found && !kinds_named(name.event))
+        return survey_event(survey, wish, error);
+    selection->asked = true;
+    if (found || !selection->count || !survey->settings->no_detect)
+        return 0;
+    for (size_t i = 0; i < selection->count; i++)
+        nearest_offer(&nearest, selection->counters[i].name);
+    return nearest_refuse(&nearest, wish, error);
+}
+
+static void explain_lack(struct machine *machine, struct refusal *refusal)
+{
+    const char *driver = strstr(machine->cpu, "Intel") ? "intel_uncore"
+                         : strstr(machine->cpu, "AMD") ? "amd_uncore"
+                                                       : "uncore PMU";
+    if (machine->virtual)
+        (void)refuse(refusal, ABSENT_UNSUPPORTED,
+                     "this is a virtual machine, and its hypervisor hides the memory controllers: "
+                     "ask the administrator for a bare-metal node");
+    else
+        (void)refuse(refusal, ABSENT_UNSUPPORTED,
+                     "the kernel shows no memory controller that is known for this CPU (%s): ask "
+                     "the administrator to load the %s driver or for a newer kernel, or describe "
+                     "the controller in a <family>",
+                     machine->cpu[0] ? machine->cpu : "not x86", driver);
+}
+
+static void add_stand_ins(struct survey *survey, int32_t index)
+{
+    const struct socket *socket = &survey->machine->sockets[index];
+    const int32_t cpu = cpus_next(&socket->cpus, -1);
+    struct refusal ignored;
+    struct counter busy = {.name = xprintf("os::CPU_BUSY_TIME:cpu=%d", cpu),
+                           .channel = xstrdup("os"),
+                           .unit = xstrdup("s"),
+                           .kind = COUNTER_OTHER,
+                           .scale = 1.0 / (double)sysconf(_SC_CLK_TCK),
+                           .socket = index};
+    struct counter pages = {.name = xprintf("os::NUMA_PAGE_ALLOCATIONS:cpu=%d", cpu),
+                            .channel = xstrdup("os"),
+                            .unit = xstrdup("allocations"),
+                            .kind = COUNTER_OTHER,
+                            .scale = 1,
+                            .socket = index};
+    counter_add_term(&busy, (struct term){.source = SOURCE_BUSY, .text = cpus_text(&socket->cpus)});
+    /* The first two numbers of a node are its allocations as wanted and in another's place. */
+    for (int32_t node = -1; (node = cpus_next(&socket->numa_nodes, node)) >= 0;)
+        for (uint32_t field = 0; field < 2; field++)
+            counter_add_term(
+                &pages,
+                (struct term){.source = SOURCE_FILE,
+                              .field = field,
+                              .text = xprintf("/sys/devices/system/node/node%d/numastat", node)});
+    survey->stand_ins |= survey_admit(survey, &busy, VIA_AUTO, &ignored) == 0;
+    if (!pages.job.term_count || survey_admit(survey, &pages, VIA_AUTO, &ignored))
+        counter_free(&pages);
+}
+
+static void admit_selected(struct survey *survey, struct selection *selection)
+{
+    struct refusal first, later;
+    size_t wanted = 0, refused = 0;
+    explain_lack(survey->machine, &first);
+    for (size_t i = 0; i < selection->count; i++) {
+        if (!selection->wishes[i])
+            continue;
+        wanted++;
+        selection->counters[i].line = selection->wishes[i]->line;
+        refused += survey_admit(survey, &selection->counters[i], survey->settings->source,
+                                refused ? &later : &first) != 0;
+    }
+    if (wanted && !refused)
+        return;
+    if (refused < wanted)
+        error_format(&first.why, "%zu of %zu memory counters are missing from the totals: %s",
+                     refused, wanted, first.why.text);
+    survey_absent(survey, TOPIC_MEMORY, &first);
+    survey->shortfall =
+        refused < wanted
+            ? xstrdup(first.why.text)
+            : xprintf("no memory counters, so no bandwidth is measured: %s", first.why.text);
+    for (size_t i = 0; refused == wanted && i < survey->machine->socket_count; i++)
+        add_stand_ins(survey, (int32_t)i);
+}
+
+int survey_uncore(struct survey *survey, struct error *error)
+{
+    static const struct wish by_default;
+    const struct wishes *wishes = &survey->settings->uncore_names;
+    struct selection selection = {.asked = !wishes->count};
+    int result = survey_list_memory(survey, &selection.counters, &selection.count, error);
+    selection.wishes = xcalloc(selection.count, sizeof(const struct wish *));
+    for (size_t i = 0; i < selection.count && !wishes->count; i++)
+        selection.wishes[i] = &by_default;
+    for (size_t i = 0; i < wishes->count && !result; i++)
+        result = select_named(survey, &selection, &wishes->items[i], error);
+    if (!result && selection.asked)
+        admit_selected(survey, &selection);
+    for (size_t i = 0; i < selection.count; i++)
+        counter_free(&selection.counters[i]);
+    free(selection.counters);
+    free(selection.wishes);
+    return result;
+}
