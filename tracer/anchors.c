@@ -16,6 +16,10 @@ enum { ANCHOR_TYPE = 95000001, STAMPS = 8 };
 extern void Extrae_event(unsigned type, unsigned long long value) __attribute__((weak));
 extern int Extrae_is_initialized(void) __attribute__((weak));
 
+/* Extrae calls these functions too, and gives an event from inside itself the time at which it was
+ * entered: an anchor there would be 0.1 ms early. Its own start and end count as inside. */
+static _Atomic int depth = 1;
+
 static void stamp(void)
 {
     const int saved = errno;
@@ -27,9 +31,16 @@ static void stamp(void)
 
 /* Without MPI, Extrae starts in its constructor and ends at exit. Being first in LD_PRELOAD, we are
  * constructed after it and destroyed before it. */
-__attribute__((constructor, destructor)) static void at_either_end(void)
+__attribute__((constructor)) static void step_out(void)
 {
-    stamp();
+    if (--depth == 0)
+        stamp();
+}
+
+__attribute__((destructor)) static void step_in(void)
+{
+    if (depth++ == 0)
+        stamp();
 }
 
 /* None of these takes more than four words, and each returns an int or nothing. */
@@ -45,8 +56,8 @@ typedef int function(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d);
         after;                                                                                     \
         return result;                                                                             \
     }
-#define STARTS(name) WRAP(name, , stamp())
-#define ENDS(name) WRAP(name, stamp(), )
+#define STARTS(name) WRAP(name, depth++, step_out())
+#define ENDS(name) WRAP(name, step_in(), depth--)
 #define IN_FORTRAN(wrap, lower, upper) wrap(lower) wrap(lower##_) wrap(lower##__) wrap(upper)
 
 // clang-format off

@@ -41,7 +41,8 @@ static backend_function *find_backend(void)
 {
     void *anchor = loaded_next("PMPI_Comm_test_inter");
     for (size_t i = 0; anchor && i < COUNT_OF(interfaces); i++) {
-        if (!loaded_next_for(anchor, interfaces[i].symbol))
+        /* Another MPI may be loaded too, as under a layer that translates between interfaces. */
+        if (!loaded_together(anchor, loaded_next_for(anchor, interfaces[i].symbol)))
             continue;
         /* The back end links to no MPI, and must see this one even if it was opened privately. */
         loaded_keep(anchor, RTLD_GLOBAL);

@@ -184,8 +184,11 @@ static int vote(int folder, const char *ballot, const struct census *census, int
         count = hopeful ? propose(folder, size, leaders) : 0;
     } while (hopeful && !count && pause_within(start, PATIENCE_NS));
     const bool decided = cast(folder, ballot, leaders, count);
+    if (!decided) /* nobody must come to count on a node that will give up */
+        unlinkat(folder, name, 0);
+    const uint64_t cast_at = clock_monotonic_ns();
     while ((count = read_verdict(folder, size, leaders)) < 0)
-        if (!pause_within(start, decided ? READING_PATIENCE_NS : 2 * PATIENCE_NS))
+        if (!pause_within(cast_at, decided ? READING_PATIENCE_NS : PATIENCE_NS))
             return 0;
     return count;
 }
