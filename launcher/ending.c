@@ -1,0 +1,130 @@
+/* Who merges, and whether now. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "common/alloc.h"
+#include "common/home.h"
+#include "common/quantity.h"
+#include "common/text.h"
+#include "launcher/extrae.h"
+#include "launcher/run.h"
+
+/* About 30 s of merging. Totals take less, but after a failure the job must end at once. */
+#define MERGE_LIMIT_BYTES (UINT64_C(900) * 1000 * 1000)
+#define QUICK_LIMIT_BYTES (UINT64_C(10) * 1000 * 1000)
+
+static int post_merge(struct run *run, const char *option, struct error *error)
+{
+    struct room_ending *ending = &run->room.shared->ending;
+    char path[PATH_MAX];
+    if (home_find(path, "bin/uncover-merge", error))
+        return -1;
+    char *program = text_shell_word(path), *folder = text_shell_word(run->dir.path);
+    snprintf(ending->merge, sizeof ending->merge, "%s%s %s", program, option, folder);
+    free(folder);
+    free(program);
+    return 0;
+}
+
+int ending_prepare(struct run *run, struct error *error)
+{
+    struct room_shared *shared = run->room.shared;
+    if (run->settings.tracer == TRACER_EXTRAE) {
+        char *command = extrae_merge_command(&run->settings, &run->dir, shared->extrae.library);
+        snprintf(shared->ending.convert, sizeof shared->ending.convert, "%s", command);
+        free(command);
+    }
+    return post_merge(run, "", error);
+}
+
+static void tell_command(struct run *run, const char *why)
+{
+    const struct room_ending *ending = &run->room.shared->ending;
+    run_tell(run, "%s; to merge, run: %s%s%s", why, ending->convert, *ending->convert ? "; " : "",
+             ending->merge);
+}
+
+void ending_tell_failure(struct run *run, const char *cause)
+{
+    if (rundir_mark(&run->dir, RUN_FAILED))
+        tell_command(run, cause);
+}
+
+/* A short command may be over before other nodes have begun. */
+static struct census await_latecomers(const struct run *run, bool failed)
+{
+    for (;;) {
+        const struct census census = rundir_count(&run->dir);
+        if (failed || census.nodes_done < census.nodes ||
+            census.ranks_done >= run->room.shared->job.size || run->room.shared->job.node_key ||
+            clock_monotonic_ns() >= run->start_ns + ROOM_GRACE_NS)
+            return census;
+        nanosleep(&(struct timespec){.tv_nsec = 10 * NS_PER_MS}, NULL);
+    }
+}
+
+static uint64_t bytes_to_merge(const struct run *run)
+{
+    char *raw = xprintf("%s/raw", run->dir.path);
+    char *storage = extrae_storage(&run->settings, &run->dir);
+    const uint64_t bytes = folder_bytes(raw) + folder_bytes(storage);
+    free(storage);
+    free(raw);
+    return bytes;
+}
+
+static bool holds_first_rank(const struct room_shared *shared)
+{
+    for (uint32_t i = 0; i < shared->arrived; i++)
+        if (shared->seats[i].rank == 0)
+            return true;
+    return shared->job.rank <= 0;
+}
+
+enum action { ACTION_NONE, ACTION_TOTALS, ACTION_MERGE };
+
+static enum action choose(struct run *run)
+{
+    const struct room_shared *shared = run->room.shared;
+    rundir_check_out(&run->dir, shared->job.local_size ? shared->job.local_size : shared->arrived);
+    const struct census census = await_latecomers(run, rundir_is_marked(&run->dir, RUN_FAILED));
+    const bool failed = rundir_is_marked(&run->dir, RUN_FAILED);
+    const bool whole = census.ranks_done >= shared->job.size || shared->job.node_key;
+    if (census.nodes_done < census.nodes || (failed && !whole) ||
+        !rundir_mark(&run->dir, RUNDIR_ENDED))
+        return ACTION_NONE;
+    if (!whole)
+        run_tell(run,
+                 "%s holds the nodes of %" PRIu64 " of the job's %u ranks; if it is node-local, "
+                 "collect every node's copy and give them all to uncover-merge",
+                 run->dir.shown, census.ranks_done, shared->job.size);
+    if (run->settings.merge == MERGE_ALWAYS)
+        return ACTION_MERGE;
+    if (!whole && census.nodes == 1 && !holds_first_rank(shared))
+        return ACTION_NONE;
+    const uint64_t bytes = bytes_to_merge(run);
+    if (failed)
+        return bytes < QUICK_LIMIT_BYTES ? ACTION_TOTALS : ACTION_NONE;
+    if (run->settings.merge == MERGE_AUTO && bytes < MERGE_LIMIT_BYTES)
+        return ACTION_MERGE;
+    char why[128] = "the run is not merged, as you asked";
+    if (run->settings.merge == MERGE_AUTO)
+        snprintf(why, sizeof why, "%s of data would hold up the job", size_text(bytes).text);
+    tell_command(run, why);
+    return ACTION_TOTALS;
+}
+
+void ending_decide(struct run *run)
+{
+    struct room_ending *ending = &run->room.shared->ending;
+    struct error ignored;
+    const enum action action = choose(run);
+    if (action != ACTION_MERGE)
+        ending->convert[0] = '\0';
+    if (action == ACTION_NONE ||
+        (action == ACTION_TOTALS && post_merge(run, " --totals", &ignored)))
+        ending->merge[0] = '\0';
+}

@@ -1,0 +1,17 @@
+/* What a measured command gets in its environment. libc alone. */
+#pragma once
+
+#include <stddef.h>
+
+#include "launcher/room.h"
+
+/* A list of NAME=value that ends with NULL. */
+struct environment {
+    char *entries[8];
+    size_t count;
+};
+
+/* `here` says that the command's processes all run on this node, while this process lives. */
+MUST_CHECK int environment_build(struct environment *environment, const char *board_path,
+                                 const struct room_extrae *extrae, bool here, struct error *error);
+void environment_free(struct environment *environment);

@@ -1,0 +1,24 @@
+/* Extrae as the tracer: its library, its files and its merger. */
+#pragma once
+
+#include "config/settings.h"
+#include "launcher/room.h"
+#include "launcher/rundir.h"
+
+/* The trace that mpi2prv writes, in the run directory. */
+#define EXTRAE_TRACE "extrae/app.prv"
+
+/* Gives the absolute path of the library that the user named. */
+MUST_CHECK int extrae_find(const struct settings *settings, char library[PATH_MAX],
+                           struct error *error);
+
+/* The folder of Extrae's intermediate files. The caller frees it. */
+char *extrae_storage(const struct settings *settings, const struct rundir *dir);
+
+/* Makes the folders, and writes extrae->config. */
+MUST_CHECK int extrae_prepare(const struct settings *settings, const struct rundir *dir,
+                              struct room_extrae *extrae, struct error *error);
+
+/* The shell command that makes EXTRAE_TRACE. The caller frees it. */
+char *extrae_merge_command(const struct settings *settings, const struct rundir *dir,
+                           const char *library);

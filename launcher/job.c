@@ -1,0 +1,203 @@
+#include "launcher/job.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/error.h"
+#include "common/map.h"
+
+#define SET(field, ...) snprintf(field, sizeof(field), __VA_ARGS__)
+
+static const char *text_of(const char *name)
+{
+    const char *value = getenv(name);
+    return value ? value : "";
+}
+
+int32_t job_variable(const char *name, int32_t otherwise)
+{
+    const char *text = text_of(name);
+    char *end;
+    const long value = strtol(text, &end, 10);
+    return end == text || *end || value < 0 || value > INT32_MAX ? otherwise : (int32_t)value;
+}
+
+static uint32_t count_of(const char *name)
+{
+    return (uint32_t)job_variable(name, 0);
+}
+
+static FILE *open_proc(pid_t pid, const char *name)
+{
+    char path[64];
+    SET(path, "/proc/%d/%s", pid, name);
+    return fopen(path, "re");
+}
+
+/* Finds the first word that starts with `start` in a process's environ or cmdline, and copies the
+ * word after it, if there is one. */
+static bool find_word(pid_t pid, const char *name, const char *start, char next[128])
+{
+    FILE *file = open_proc(pid, name);
+    if (!file)
+        return false;
+    char *word = NULL;
+    size_t capacity = 0;
+    bool found = false;
+    while (!found && getdelim(&word, &capacity, '\0', file) > 0)
+        found = !strncmp(word, start, strlen(start));
+    if (found && getdelim(&word, &capacity, '\0', file) > 0)
+        snprintf(next, 128, "%s", word);
+    free(word);
+    fclose(file);
+    return found;
+}
+
+enum { STAT_PARENT = 4, STAT_START_TIME = 22 };
+
+static uint64_t stat_field(pid_t pid, int number)
+{
+    char line[1024] = "";
+    FILE *file = open_proc(pid, "stat");
+    if (file) {
+        line[fread(line, 1, sizeof line - 1, file)] = '\0';
+        fclose(file);
+    }
+    const char *at = strrchr(line, ')');
+    for (int field = 2; at && field < number; field++)
+        at = strchr(at + 1, ' ');
+    return at ? strtoull(at, NULL, 10) : 0;
+}
+
+/* The daemon that started the node's ranks: the nearest ancestor that has no rank itself. Wrapper
+ * scripts lie in between. */
+static pid_t find_daemon(void)
+{
+    char unused[128];
+    pid_t pid = getppid();
+    while (pid > 1 && find_word(pid, "environ", "PMI_RANK=", unused))
+        pid = (pid_t)stat_field(pid, STAT_PARENT);
+    return pid;
+}
+
+static void key_by_process(struct job *job, pid_t pid)
+{
+    char host[65] = "";
+    gethostname(host, sizeof host - 1);
+    SET(job->key, "process %s %d %" PRIu64, host, pid, stat_field(pid, STAT_START_TIME));
+    job->node_key = true;
+}
+
+static bool key_by_step(struct job *job)
+{
+    const int32_t step = job_variable("SLURM_STEP_ID", -1);
+    if (step < 0)
+        return false;
+    const char *id = text_of("SLURM_JOB_ID");
+    SET(job->key, "slurm %s %u %d", id, count_of("SLURM_RESTART_COUNT"), step);
+    SET(job->name, "%d.%d", job_variable("SLURM_JOB_ID", 0), step);
+    return true;
+}
+
+static bool key_by_namespace(struct job *job)
+{
+    if (!getenv("PMIX_NAMESPACE"))
+        return false;
+    /* Open MPI 4's namespace has only 16 bits that differ between jobs; this variable is random. */
+    SET(job->key, "pmix %s %u %s %s", text_of("SLURM_JOB_ID"), count_of("SLURM_RESTART_COUNT"),
+        text_of("PMIX_NAMESPACE"), text_of("OMPI_MCA_orte_precondition_transports"));
+    return true;
+}
+
+static void from_open_mpi(struct job *job)
+{
+    job->rank = job_variable("OMPI_COMM_WORLD_RANK", -1);
+    job->size = count_of("OMPI_COMM_WORLD_SIZE");
+    job->local_rank = job_variable("OMPI_COMM_WORLD_LOCAL_RANK", -1);
+    job->local_size = count_of("OMPI_COMM_WORLD_LOCAL_SIZE");
+    job->nodes = count_of("OMPI_MCA_orte_num_nodes");
+    if (!key_by_namespace(job))
+        key_by_process(job, getppid());
+}
+
+static void from_hydra(struct job *job)
+{
+    job->rank = job_variable("PMI_RANK", job_variable("PMI_ID", -1));
+    job->size = count_of("PMI_SIZE");
+    job->local_rank = job_variable("MPI_LOCALRANKID", -1);
+    job->local_size = count_of("MPI_LOCALNRANKS");
+    /* Every node's proxy is told the same address of mpiexec. */
+    char address[128] = "";
+    const pid_t proxy = find_daemon();
+    if (find_word(proxy, "cmdline", "--control-port", address))
+        SET(job->key, "hydra %s %s", text_of("SLURM_JOB_ID"), address);
+    else if (job->local_size == job->size || !key_by_step(job))
+        key_by_process(job, proxy);
+}
+
+static void from_srun(struct job *job)
+{
+    job->rank = job_variable("SLURM_PROCID", -1);
+    job->size = count_of("SLURM_STEP_NUM_TASKS");
+    job->local_rank = job_variable("SLURM_LOCALID", -1);
+    job->nodes = count_of("SLURM_STEP_NUM_NODES");
+    for (const char *at = getenv("SLURM_GTIDS"); at; at = strchr(at + 1, ','))
+        job->local_size++;
+}
+
+static void from_pmi(struct job *job)
+{
+    job->rank = job_variable("PMIX_RANK", job_variable("PMI_RANK", -1));
+    job->size = count_of("PMI_SIZE");
+    if (!key_by_namespace(job))
+        key_by_process(job, find_daemon());
+}
+
+static void from_nothing(struct job *job)
+{
+    char date[32] = "";
+    const uint64_t now_ns = clock_real_ns();
+    const time_t now = (time_t)(now_ns / NS_PER_S);
+    strftime(date, sizeof date, "%Y%m%d-%H%M%S", localtime_r(&now, &(struct tm){0}));
+    SET(job->key, "alone %d %" PRIu64, getpid(), now_ns);
+    SET(job->name, "%s-%d", date, getpid());
+    job->size = job->local_size = 1;
+}
+
+void job_identify(struct job *job, const char *run_id)
+{
+    *job = (struct job){.rank = -1, .local_rank = -1};
+    /* In an allocation the ranks of an mpirun inherit the Slurm variables of its daemons. */
+    if (getenv("OMPI_COMM_WORLD_RANK"))
+        from_open_mpi(job);
+    else if (getenv("MPI_LOCALRANKID"))
+        from_hydra(job);
+    else if (key_by_step(job))
+        from_srun(job);
+    else if (getenv("PMIX_RANK") || getenv("PMI_RANK"))
+        from_pmi(job);
+    else
+        from_nothing(job);
+
+    if (!job->size)
+        job->size = job->local_size ? job->local_size : 1;
+    if (job->local_size == job->size)
+        job->nodes = 1;
+    if (run_id) {
+        SET(job->key, "id %016" PRIx64 " %.200s", hash_text(0, run_id), run_id);
+        job->name[0] = '\0';
+        job->node_key = false;
+        job->nodes = job->rank < 0 ? 0 : job->nodes;
+    }
+    const uint32_t hash = (uint32_t)hash_text(0, job->key);
+    const int32_t allocation = run_id ? -1 : job_variable("SLURM_JOB_ID", -1);
+    if (!job->name[0] && allocation >= 0)
+        SET(job->name, "%d.%08x", allocation, hash);
+    else if (!job->name[0])
+        SET(job->name, "%08x", hash);
+}

@@ -1,0 +1,296 @@
+/* The keeper: one process a node, which the first launcher starts with its own command line. It
+ * reads the settings, plans, starts the helpers and writes the node's file, and ends when its
+ * launchers are gone. It has no terminal, and speaks through them. It also prints the dry run. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/futex.h"
+#include "launcher/extrae.h"
+#include "launcher/run.h"
+#include "launcher/visit.h"
+
+#define PULSE_NS (200 * NS_PER_MS) /* a launcher or helper that is killed wakes nobody */
+
+/* Fails for a bad configuration. */
+static int configure(struct run *run, char library[PATH_MAX], struct error *error)
+{
+    if (settings_load(&run->settings, &run->options, error) ||
+        (library && run->settings.tracer == TRACER_EXTRAE &&
+         extrae_find(&run->settings, library, error)))
+        return -1;
+    run->plan = plan_create(&run->settings, error);
+    return run->plan ? 0 : -1;
+}
+
+static int dry_run(struct run *run)
+{
+    struct job job;
+    struct error error;
+    job_identify(&job, NULL);
+    if (configure(run, NULL, &error)) {
+        visit_say("%s", error.text);
+        return EXIT_REFUSED;
+    }
+    if (job.rank <= 0)
+        plan_print(run->plan, &run->settings, run->options.json, stdout);
+    if (!fflush(stdout))
+        return 0;
+    visit_say("cannot write the plan: %m");
+    return EXIT_REFUSED;
+}
+
+static json_t *describe_node(const struct run *run)
+{
+    json_t *command = json_array();
+    for (char **word = run->options.command; *word; word++)
+        json_array_append_new(command, fact_string(*word));
+    json_t *node = json_pack("{ss so so so}", "fact", "node", "key", fact_string(run->dir.key),
+                             "host", fact_string(run->host), "command", command);
+    if (run->room.shared->job.nodes)
+        json_object_set_new(node, "nodes", json_integer(run->room.shared->job.nodes));
+    if (run->settings.trace_name)
+        json_object_set_new(node, "trace", fact_string(run->settings.trace_name));
+    if (run->settings.tracer == TRACER_EXTRAE)
+        json_object_set_new(node, "foreign", json_string(EXTRAE_TRACE));
+    plan_describe(run->plan, node);
+    return node;
+}
+
+static int open_board(struct run *run, struct error *error)
+{
+    const struct settings *settings = &run->settings;
+    const bool builtin = settings->tracer == TRACER_BUILTIN;
+    struct board_settings shared = {.trace_mpi = builtin && settings->trace_mpi,
+                                    .trace_openmp = builtin && settings->trace_openmp,
+                                    .spawn_helpers = settings->helpers == HELPERS_RANKS};
+    struct drain_policy policy = {.min_duration_ns = settings->min_duration_ns,
+                                  .excluded = settings->excluded,
+                                  .excluded_count = settings->excluded_count};
+    memcpy(shared.run_dir, run->dir.path, sizeof shared.run_dir);
+    drain_share_buffer(settings->buffer_bytes, settings->in_memory, &shared, &policy);
+    run->board = board_create(run->room.fd, &shared, plan_helper_count(run->plan), error);
+    if (!run->board)
+        return -1;
+    plan_post(run->plan, run->board);
+    run->crew.board = run->board;
+    run->drain =
+        drain_create(run->board, run->room.fd, run->dir.stream_fd, &policy, describe_node(run));
+    return 0;
+}
+
+static bool starts_other_nodes(const char *program)
+{
+    static const char *const starters[] = {"srun", "mpirun", "mpiexec"};
+    const char *name = basename(program);
+    for (size_t i = 0; i < COUNT_OF(starters); i++)
+        if (strcspn(name, ".") == strlen(starters[i]) &&
+            !strncmp(name, starters[i], strlen(starters[i])))
+            return true;
+    return false;
+}
+
+/* The most CPUs that Slurm gave the job on any node, from a list like 72(x2),36. Else 0. */
+static long allocated_cpus(void)
+{
+    long most = 0;
+    for (const char *at = getenv("SLURM_JOB_CPUS_PER_NODE"); at; at = strchr(at, ',')) {
+        at += *at == ',';
+        const long cpus = strtol(at, NULL, 10);
+        most = cpus > most ? cpus : most;
+    }
+    return most;
+}
+
+static bool lacks_key(const struct job *job)
+{
+    return job->node_key && job->local_size && job->local_size < job->size;
+}
+
+#define NO_KEY "this MPI launcher gives the job no name by which its nodes can find each other"
+
+static void tell_at_start(struct run *run)
+{
+    const struct room_shared *shared = run->room.shared;
+    if (run->dir.displaced)
+        run_tell(run, "%s holds an earlier run, which is kept; this one goes to %s",
+                 run->options.output, run->dir.shown);
+    else if (!run->options.output)
+        run_tell(run, "recording in %s", run->dir.shown);
+    for (size_t i = 0; i < run->settings.warning_count; i++)
+        run_tell(run, "%s", run->settings.warnings[i]);
+    if (plan_shortfall(run->plan))
+        run_tell(run, "%s", plan_shortfall(run->plan));
+    if (lacks_key(&shared->job))
+        run_tell(run, NO_KEY ", so each records a run of its own; add --run-id NAME");
+    if (run->settings.helpers == HELPERS_STEP && !shared->step_ranks)
+        run_tell(run, "--helpers step must be on the command line, before srun, in a Slurm "
+                      "allocation, and needs a build with PMI2; using sidecars");
+    if (!shared->step_ranks && starts_other_nodes(run->options.command[0]))
+        run_tell(run,
+                 "only this host is measured; for all nodes put uncover after %s, or use "
+                 "--helpers step in a Slurm allocation",
+                 basename(run->options.command[0]));
+    const long held = allocated_cpus(), online = sysconf(_SC_NPROCESSORS_ONLN);
+    if (held && held < online)
+        run_warn(run, false,
+                 "the job holds %ld of the node's %ld CPUs, and the counters also see other jobs "
+                 "on its sockets; ask Slurm for --exclusive",
+                 held, online);
+}
+
+static int start_measuring(struct run *run, struct error *error)
+{
+    struct room_shared *shared = run->room.shared;
+    const bool strict = run->options.strict;
+    if (strict && plan_shortfall(run->plan))
+        return error_set(error, "%s", plan_shortfall(run->plan));
+    if (strict && lacks_key(&shared->job))
+        return error_set(error, NO_KEY "; add --run-id NAME");
+    if (rundir_claim(&run->dir, &shared->job, run->options.output, &run->settings, error) ||
+        (run->settings.tracer == TRACER_EXTRAE &&
+         extrae_prepare(&run->settings, &run->dir, &shared->extrae, error)) ||
+        ending_prepare(run, error) || open_board(run, error))
+        return -1;
+    run->start_ns = clock_monotonic_ns();
+    room_set_phase(&run->room, ROOM_PLANNED);
+    if (crew_start(&run->crew, run->board, shared->path, shared->step_ranks, error))
+        return -1;
+    while (crew_find_loss(&run->crew, error)) {
+        if (strict)
+            return -1;
+        run_warn(run, true, "%s: %s", run->host, error->text);
+    }
+    tell_at_start(run);
+    return 0;
+}
+
+static enum room_phase start(struct run *run)
+{
+    struct error error;
+    if (configure(run, run->room.shared->extrae.library, &error)) {
+        room_say(&run->room, error.text);
+        return ROOM_REFUSED;
+    }
+    if (!start_measuring(run, &error))
+        return ROOM_MEASURING;
+    if (run->drain) {
+        run_warn(run, true, "%s: %s", run->host, error.text);
+        crew_stop(&run->crew);
+    }
+    const bool strict = run->options.strict;
+    run_tell(run, "%s; %s", error.text,
+             strict ? "stopping because of --strict" : "the command runs unmeasured");
+    return strict ? ROOM_REFUSED : ROOM_UNMEASURED;
+}
+
+static void note_exit(struct run *run, const struct seat *seat)
+{
+    const bool signalled = WIFSIGNALED(seat->status);
+    const int number = signalled ? WTERMSIG(seat->status) : WEXITSTATUS(seat->status);
+    drain_fact(run->drain, json_pack("{ss si si}", "fact", "exit", "rank", seat->rank,
+                                     signalled ? "signal" : "status", number));
+    if (!seat->status)
+        return;
+    char who[32] = "the command", cause[160];
+    if (seat->rank >= 0)
+        snprintf(who, sizeof who, "rank %d", seat->rank);
+    if (signalled)
+        snprintf(cause, sizeof cause, "%s ended by signal %d (%s)", who, number, strsignal(number));
+    else
+        snprintf(cause, sizeof cause, "%s ended with status %d", who, number);
+    ending_tell_failure(run, cause);
+}
+
+static void note_changes(struct run *run)
+{
+    struct room_shared *shared = run->room.shared;
+    for (struct seat *seat = shared->seats; seat < shared->seats + shared->arrived; seat++) {
+        if (seat->state != SEAT_ENDED)
+            continue;
+        note_exit(run, seat);
+        seat->state = SEAT_NOTED;
+        room_announce(&run->room);
+    }
+    struct error loss;
+    while (crew_find_loss(&run->crew, &loss))
+        run_warn(run, true, "%s: %s", run->host, loss.text);
+}
+
+/* Returns when no launcher is left, and no more are to be expected. */
+static void serve(struct run *run)
+{
+    struct room_shared *shared = run->room.shared;
+    for (;;) {
+        const uint32_t news = shared->news;
+        const uint64_t now = clock_monotonic_ns();
+        if ((room_is_full(&run->room) || now >= shared->arrival_ns + ROOM_GRACE_NS) &&
+            room_lock_up(&run->room))
+            return;
+        if (shared->phase == ROOM_MEASURING) {
+            drain_step(run->drain, PULSE_NS);
+            note_changes(run);
+        } else {
+            futex_wait(&shared->news, news, now + PULSE_NS);
+        }
+    }
+}
+
+static void finish_measuring(struct run *run)
+{
+    const struct room_shared *shared = run->room.shared;
+    note_changes(run);
+    crew_stop(&run->crew);
+    note_changes(run);
+    uint32_t killed = 0;
+    for (uint32_t i = 0; i < shared->arrived; i++)
+        killed += shared->seats[i].state == SEAT_TAKEN;
+    if (killed) {
+        run_warn(run, true, "%s: %u of %u commands were killed together with their launchers",
+                 run->host, killed, shared->arrived);
+        ending_tell_failure(run, "a part of the job was killed");
+    }
+}
+
+static void finish(struct run *run)
+{
+    struct room_shared *shared = run->room.shared;
+    struct error error;
+    if (shared->phase == ROOM_MEASURING)
+        finish_measuring(run);
+    unlink(shared->path);
+    if (run->drain && drain_finish(run->drain, &error))
+        run_tell(run, "%s", error.text);
+    /* A network file system may hold data back, and report its failures, until now. */
+    if (run->dir.stream_fd >= 0 && close(run->dir.stream_fd))
+        run_tell(run, "cannot write all of this node's data: %m");
+    run->dir.stream_fd = -1;
+    if (shared->phase == ROOM_MEASURING)
+        ending_decide(run);
+    else
+        shared->ending.convert[0] = shared->ending.merge[0] = '\0';
+    shared->done = 1;
+    room_announce(&run->room);
+}
+
+int main(int argc, char **argv)
+{
+    static struct run run = {.dir = {.raw_fd = -1, .stream_fd = -1}};
+    struct error error;
+    const bool understood = !options_parse(&run.options, argc, argv, &error);
+    if (understood && run.options.dry_run)
+        return dry_run(&run);
+    if (room_adopt(&run.room, &error)) {
+        visit_say("%s", error.text);
+        return 2;
+    }
+    gethostname(run.host, sizeof run.host - 1);
+    /* A launcher that has refused its command line leaves us only the waiting. */
+    if (understood)
+        room_set_phase(&run.room, start(&run));
+    serve(&run);
+    finish(&run);
+    return 0;
+}

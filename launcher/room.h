@@ -1,0 +1,116 @@
+/* The room: where the launchers of one run on one node meet their keeper. It is the first part of a
+ * file in /dev/shm, whose rest is the board.
+ *
+ * The file's name ends in random digits, and only the user's own files are ever looked at, so no
+ * other user can read, replace or block it. Locks on it tell who is alive, since the kernel drops
+ * them at any death: the keeper holds one, and each launcher shares another while its command
+ * runs. A file without the keeper's lock is stale. Everything here uses libc alone. */
+#pragma once
+
+#include <limits.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/clock.h"
+#include "common/error.h"
+#include "launcher/job.h"
+
+/* How long after one rank or node the next may arrive and still be part of a run that is over. */
+#define ROOM_GRACE_NS (2 * NS_PER_S)
+
+enum { ROOM_SEATS = 4096, ROOM_PATH_MAX = 64, ROOM_KEEPER_FD = 3, EXIT_REFUSED = 125 };
+
+/* Phases only advance. */
+enum room_phase {
+    ROOM_PROPOSED, /* by a launcher that does not yet know whether it is the node's first */
+    ROOM_WITHDRAWN,
+    ROOM_STARTING,
+    ROOM_PLANNED, /* the board is laid out, and waits for its helpers */
+    ROOM_MEASURING,
+    ROOM_UNMEASURED, /* commands run as they are */
+    ROOM_REFUSED     /* commands do not run */
+};
+
+enum seat_state { SEAT_TAKEN, SEAT_ENDED, SEAT_NOTED };
+
+struct seat {
+    _Atomic uint32_t state;
+    int32_t rank;
+    int32_t status; /* of the command, as waitpid gives it */
+};
+
+/* What a command needs in its environment besides the board. Both are empty without Extrae. */
+struct room_extrae {
+    char library[PATH_MAX], config[PATH_MAX];
+};
+
+/* Shell commands for the last launcher of the job to run, or empty. */
+struct room_ending {
+    char convert[8 * PATH_MAX], merge[2 * PATH_MAX];
+};
+
+struct room_shared {
+    _Atomic uint32_t phase;
+    _Atomic uint32_t news; /* grows with each change that somebody may be waiting for */
+    _Atomic uint32_t arrived;
+    _Atomic uint32_t done;          /* the keeper has written all, and the ending is posted */
+    _Atomic uint32_t closer;        /* a launcher has taken the ending upon itself */
+    _Atomic uint32_t said, printed; /* bytes of `messages` */
+    _Atomic uint64_t arrival_ns;    /* of the latest launcher */
+    uint64_t created_ns;
+    struct job job;      /* as the first launcher sees it */
+    uint32_t step_ranks; /* so many helpers are ranks of a Slurm step */
+    char path[ROOM_PATH_MAX];
+    struct room_extrae extrae;
+    struct room_ending ending;
+    char messages[32 << 10];
+    struct seat seats[ROOM_SEATS];
+};
+
+/* One process's hold on a room. */
+struct room {
+    struct room_shared *shared;
+    int fd;
+    int keeper_fd; /* for the first launcher to hand to the keeper; else -1 */
+    struct seat *seat;
+};
+
+/* Takes a seat in the node's room for this job and `topic`, as its first launcher if there is none
+ * that the rank has not been in. */
+MUST_CHECK int room_enter(struct room *room, const struct job *job, uint64_t topic,
+                          struct error *error);
+
+/* Makes a name that nobody can guess. */
+void room_make_path(char path[ROOM_PATH_MAX], uint64_t topic);
+
+/* Is the first launcher of a room with such a name, without looking for others. */
+MUST_CHECK int room_create(struct room *room, const struct job *job, const char *path,
+                           struct error *error);
+
+/* The keeper's hold, from the descriptor that it inherits. */
+MUST_CHECK int room_adopt(struct room *room, struct error *error);
+
+void room_release(struct room *room);
+
+/* Wakes all that wait for news. */
+void room_announce(struct room *room);
+void room_set_phase(struct room *room, enum room_phase phase);
+
+bool room_has_keeper(const struct room *room);
+bool room_is_full(const struct room *room);
+
+/* Gives up the seat. True if no other is taken. */
+bool room_stand_up(struct room *room);
+
+/* For the keeper: if no seat is taken, lets nobody in any more and returns true. */
+bool room_lock_up(struct room *room);
+
+/* Leaves a line for a launcher to print. Only the keeper does, or the first launcher before it. */
+void room_say(struct room *room, const char *text);
+
+/* Prints the lines that no launcher has printed yet. */
+void room_print(struct room *room);
+
+/* Takes the next such line, if there is one, for a room's only launcher to print in its own way. */
+bool room_take(struct room *room, struct error *line);

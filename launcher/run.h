@@ -1,0 +1,40 @@
+/* One run as its keeper holds it, and how the keeper speaks. */
+#pragma once
+
+#include "config/settings.h"
+#include "launcher/crew.h"
+#include "launcher/plan.h"
+#include "launcher/room.h"
+#include "launcher/rundir.h"
+#include "stream/drain.h"
+
+struct run {
+    struct room room;
+    struct options options;
+    struct settings settings;
+    struct plan *plan;
+    struct rundir dir;
+    struct board *board;
+    struct drain *drain;
+    struct crew crew;
+    char host[65];
+    uint64_t start_ns;
+};
+
+/* The marker of a run in which a command failed or was killed. */
+#define RUN_FAILED "failed"
+
+/* Has a launcher print the line, unless another node has said the same. */
+void run_tell(struct run *run, const char *format, ...) PRINTF_LIKE(2);
+
+/* Records a warning for the summary and the report. `partial` says that data is missing. */
+void run_warn(struct run *run, bool partial, const char *format, ...) PRINTF_LIKE(3);
+
+/* Posts the commands that merge the run, so that they are known even if the keeper is killed. */
+MUST_CHECK int ending_prepare(struct run *run, struct error *error);
+
+/* Says, once a job, that the run did not end well and how to merge it. */
+void ending_tell_failure(struct run *run, const char *cause);
+
+/* After the node's file is complete: leaves in the room what its last launcher is to run. */
+void ending_decide(struct run *run);

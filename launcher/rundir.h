@@ -1,0 +1,47 @@
+/* The run directory as a job's keepers share it. They send each other no messages: each agreement
+ * is a name in raw/ that only one of them can create. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "config/settings.h"
+#include "launcher/job.h"
+
+struct rundir {
+    char path[PATH_MAX];  /* absolute */
+    char shown[PATH_MAX]; /* as the user would write it */
+    char name[96];        /* unique to the run */
+    char key[288];        /* the job's, and which of its runs this is */
+    char node[96];        /* this node's part in file names */
+    bool displaced;       /* the folder that was asked for holds another run */
+    int raw_fd, stream_fd;
+};
+
+/* Finds or makes the run's directory, and creates this node's stream file in it. `output` is the
+ * folder that the user asked for, or NULL. */
+MUST_CHECK int rundir_claim(struct rundir *dir, const struct job *job, const char *output,
+                            const struct settings *settings, struct error *error);
+void rundir_close(struct rundir *dir);
+
+/* Sets a marker. False if another node has set it. */
+bool rundir_mark(const struct rundir *dir, const char *marker);
+bool rundir_is_marked(const struct rundir *dir, const char *marker);
+
+/* The marker of the one node that ends the run. No node joins after it. */
+#define RUNDIR_ENDED "ended"
+
+struct census {
+    uint32_t nodes, nodes_done;
+    uint64_t ranks_done; /* that the finished nodes have, wrapped or not */
+};
+
+void rundir_check_out(const struct rundir *dir, uint32_t ranks);
+struct census rundir_count(const struct rundir *dir);
+
+/* Like mkdir -p. */
+MUST_CHECK int folder_make(const char *path, struct error *error);
+
+/* The bytes in all files below the folder. */
+uint64_t folder_bytes(const char *path);

@@ -1,0 +1,205 @@
+/* The leader of --helpers step. bin/uncover hands over to it, with the same command line. */
+#include "launcher/step.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/alloc.h"
+#include "common/home.h"
+#include "launcher/child.h"
+#include "launcher/environment.h"
+#include "launcher/extrae.h"
+#include "launcher/plan.h"
+#include "launcher/visit.h"
+
+enum { REPORT_LIMIT_MS = 240 * 1000 }; /* beyond the ranks' own limits */
+
+struct step {
+    pid_t srun;
+    int input;
+    FILE *output;
+    char room_path[ROOM_PATH_MAX];
+    struct room_extrae extrae;
+};
+
+/* Gives the helpers of a node like this one, or 0 for a bad configuration. Where a node needs more,
+ * its keeper adds sidecars. */
+static uint32_t count_helpers(const struct options *options, struct room_extrae *extrae,
+                              struct error *error)
+{
+    struct settings settings;
+    if (settings_load(&settings, options, error))
+        return 0;
+    struct plan *plan = NULL;
+    if (settings.tracer != TRACER_EXTRAE || !extrae_find(&settings, extrae->library, error))
+        plan = plan_create(&settings, error);
+    uint32_t count = 0;
+    if (plan) {
+        count = plan_helper_count(plan) ? plan_helper_count(plan) : 1;
+        plan_destroy(plan);
+    }
+    settings_free(&settings);
+    return count;
+}
+
+/* What the batch script asks of its own steps, and would otherwise apply to ours. */
+static void forget_srun_defaults(void)
+{
+    static const char *const names[] = {"SLURM_CPUS_PER_TASK",   "SRUN_CPUS_PER_TASK",
+                                        "SLURM_TRES_PER_TASK",   "SLURM_NTASKS_PER_SOCKET",
+                                        "SLURM_NTASKS_PER_CORE", "SLURM_NTASKS_PER_GPU",
+                                        "SLURM_GPUS_PER_TASK",   "SLURM_EXACT",
+                                        "SLURM_EXCLUSIVE",       "SLURM_HINT",
+                                        "SLURM_HOSTFILE",        "SLURM_LABELIO",
+                                        "SLURM_STDINMODE",       "SLURM_STDOUTMODE",
+                                        "SLURM_STDERRMODE",      "SLURM_UNBUFFEREDIO"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        unsetenv(names[i]);
+}
+
+/* The step may use all of the job's CPUs, so that each helper can reach its socket. */
+static noreturn void become_srun(const struct step *step, char *self, uint32_t helpers, char **argv)
+{
+    const uint32_t nodes = (uint32_t)job_variable("SLURM_JOB_NUM_NODES", 1);
+    char *const start[] = {"srun",
+                           "--job-name=uncover",
+                           "--overlap",
+                           "--whole",
+                           "--overcommit",
+                           "--mpi=pmi2",
+                           "--export=ALL",
+                           "--cpu-bind=none",
+                           "--distribution=block",
+                           "--kill-on-bad-exit=0",
+                           "--wait=0",
+                           xprintf("--nodes=%u", nodes),
+                           xprintf("--ntasks=%u", nodes * helpers),
+                           xprintf("--ntasks-per-node=%u", helpers),
+                           self};
+    char **words = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < COUNT_OF(start); i++)
+        *APPEND(words, count) = start[i];
+    for (argv++; *argv; argv++)
+        *APPEND(words, count) = xprintf("+%s", *argv);
+    *APPEND(words, count) = NULL;
+    forget_srun_defaults();
+    setenv(STEP_ROOM_VARIABLE, step->room_path, 1);
+    setsid();
+    child_close_from(STDERR_FILENO + 1);
+    child_restore();
+    execvp(words[0], words);
+    _exit(EXIT_NOT_FOUND);
+}
+
+static int start_step(struct step *step, uint32_t helpers, char **argv, struct error *error)
+{
+    char self[PATH_MAX];
+    int input[2], output[2];
+    if (home_find(self, "libexec/uncover/uncover-step", error))
+        return -1;
+    room_make_path(step->room_path, 0);
+    if (pipe2(input, O_CLOEXEC) || pipe2(output, O_CLOEXEC) || (step->srun = fork()) < 0)
+        return error_set(error, "cannot start srun: %m");
+    if (step->srun == 0) {
+        dup2(input[0], STDIN_FILENO);
+        dup2(output[1], STDOUT_FILENO);
+        become_srun(step, self, helpers, argv);
+    }
+    close(input[0]);
+    close(output[1]);
+    step->input = input[1];
+    step->output = must_have(fdopen(output[0], "r"));
+    return 0;
+}
+
+/* Gives the phase. A site's task prolog may print before the report. */
+static int await_report(struct step *step, struct error *error)
+{
+    char *text = NULL;
+    size_t capacity = 0;
+    const char *report = NULL;
+    struct pollfd output = {.fd = fileno(step->output), .events = POLLIN};
+    if (poll(&output, 1, REPORT_LIMIT_MS) > 0 && getdelim(&text, &capacity, 0, step->output) > 0)
+        report = strstr(text, STEP_REPORT);
+    int phase = -1;
+    if (report && report[strlen(STEP_REPORT)]) {
+        report += strlen(STEP_REPORT);
+        phase = *report - '0';
+        snprintf(step->extrae.config, sizeof step->extrae.config, "%s", report + 1);
+    } else {
+        error_format(error, "srun --overlap --mpi=pmi2 could not start the helpers' step");
+        kill(step->srun, SIGTERM);
+    }
+    free(text);
+    return phase;
+}
+
+/* The step's last node merges. Only a request to terminate cuts that short. */
+static void end_step(struct step *step, int status)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    dprintf(step->input, "%d\n", status);
+    close(step->input);
+    while (waitpid(step->srun, NULL, WNOHANG) == 0) {
+        const int signal = sigwaitinfo(&signals, NULL);
+        if (signal == SIGINT || signal == SIGTERM)
+            kill(step->srun, SIGTERM);
+    }
+    fclose(step->output);
+}
+
+static int lead(const struct options *options, char **argv)
+{
+    static struct step step;
+    struct error error;
+    struct environment environment = {0};
+    const uint32_t helpers = count_helpers(options, &step.extrae, &error);
+    if (!helpers) {
+        visit_say("%s", error.text);
+        return W_EXITCODE(EXIT_REFUSED, 0);
+    }
+    int phase = start_step(&step, helpers, argv, &error) ? -1 : await_report(&step, &error);
+    if (step.extrae.library[0] && !step.extrae.config[0] && phase == ROOM_MEASURING)
+        phase = ROOM_UNMEASURED;
+    const bool untraced = phase == ROOM_MEASURING && environment_build(&environment, step.room_path,
+                                                                       &step.extrae, false, &error);
+    if (phase < 0 || untraced)
+        visit_say("%s; %s", error.text,
+                  options->strict ? "stopping because of --strict"
+                  : untraced      ? "the command is not traced"
+                                  : "the command runs unmeasured");
+    const int status = phase == ROOM_REFUSED || ((phase < 0 || untraced) && options->strict)
+                           ? W_EXITCODE(EXIT_REFUSED, 0)
+                           : child_run(options->command, environment.entries);
+    environment_free(&environment);
+    if (step.srun > 0)
+        end_step(&step, status);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    struct options options;
+    struct error error;
+    child_prepare();
+    const char *room_path = getenv(STEP_ROOM_VARIABLE);
+    if (room_path)
+        return step_rank_main(argv, room_path);
+    if (options_parse(&options, argc, argv, &error) || !options.command) {
+        visit_say("this program is for uncover to start");
+        return 2;
+    }
+    child_imitate(lead(&options, argv));
+}

@@ -1,0 +1,16 @@
+/* --helpers step: the helpers are the ranks of a Slurm step of their own. One program has two
+ * roles. The leader stands before the user's srun, and starts the step. The step answers with one
+ * report on its stdout, and ends when the command's status, or nothing more, arrives on its stdin.
+ */
+#pragma once
+
+/* The path of every node's room. It is one for all, since the application's ranks have no launcher
+ * and learn it from their environment. Unlike a command line, other users cannot read that. */
+#define STEP_ROOM_VARIABLE "UNCOVER_STEP_ROOM"
+
+/* The report is this, the digit of a room_phase, the path of Extrae's XML, a NUL and a newline. */
+#define STEP_REPORT "uncover-step:"
+
+/* Gives the exit status. `argv` is the leader's, with one character before each argument, which
+ * keeps srun from taking a lone colon for its own. */
+int step_rank_main(char **argv, const char *room_path);

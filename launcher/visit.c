@@ -1,0 +1,190 @@
+#include "launcher/visit.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/futex.h"
+#include "common/home.h"
+#include "common/text.h"
+#include "launcher/child.h"
+#include "stream/board.h"
+
+#define START_LIMIT_NS (90 * NS_PER_S)
+#define END_LIMIT_NS (120 * NS_PER_S)
+#define FAILURE_LIMIT_NS (500 * NS_PER_MS)
+#define PULSE_NS (100 * NS_PER_MS) /* a dead keeper wakes nobody */
+
+void visit_say(const char *format, ...)
+{
+    char text[3 * PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    char *line = text_line(text);
+    fprintf(stderr, "uncover: %s\n", line);
+    free(line);
+}
+
+void visit_ignore_signals(void)
+{
+    for (int number = 1; number < NSIG; number++)
+        signal(number, number == SIGCHLD ? SIG_DFL : SIG_IGN);
+}
+
+/* MPI launchers wait for whatever holds their pipes, and signal whatever is in their groups. */
+static void detach(int keeper_fd)
+{
+    setsid();
+    visit_ignore_signals();
+    dup2(keeper_fd, ROOM_KEEPER_FD);
+    fcntl(ROOM_KEEPER_FD, F_SETFD, 0);
+    const int null = open("/dev/null", O_RDWR);
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        dup2(null, fd);
+    child_close_from(ROOM_KEEPER_FD + 1);
+    child_unbind();
+}
+
+void visit_start_keeper(struct room *room, char **argv)
+{
+    if (room->keeper_fd < 0)
+        return;
+    char program[PATH_MAX];
+    struct error error;
+    if (home_find(program, "libexec/uncover/uncover-keeper", &error))
+        room_say(room, error.text);
+    const pid_t middle = fork();
+    if (middle == 0) {
+        detach(room->keeper_fd);
+        argv[0] = program;
+        if (fork() == 0)
+            execv(program, argv);
+        _exit(0);
+    }
+    if (middle > 0)
+        waitpid(middle, NULL, 0);
+    close(room->keeper_fd);
+    room->keeper_fd = -1;
+}
+
+/* Sleeps until there is news, or for a moment. False once there is no hope of any. */
+static bool await_news(struct room *room, uint32_t seen, uint64_t deadline_ns)
+{
+    const uint64_t now = clock_monotonic_ns();
+    if (now >= deadline_ns || !room_has_keeper(room))
+        return room->shared->news != seen && now < deadline_ns;
+    futex_wait(&room->shared->news, seen,
+               deadline_ns - now < PULSE_NS ? deadline_ns : now + PULSE_NS);
+    return true;
+}
+
+int visit_await(struct room *room, enum room_phase phase, struct error *error)
+{
+    const uint64_t deadline = clock_monotonic_ns() + START_LIMIT_NS;
+    for (;;) {
+        const uint32_t news = room->shared->news, reached = room->shared->phase;
+        if (reached >= phase)
+            return (int)reached;
+        if (await_news(room, news, deadline))
+            continue;
+        if (room_has_keeper(room))
+            return error_set(error, "the node's keeper is not ready after 90 s; is the output "
+                                    "folder's file system stuck?");
+        return error_set(error, "the node's keeper did not start");
+    }
+}
+
+static void report(struct room *room, struct board *board, int status)
+{
+    room->seat->status = status;
+    room->seat->state = SEAT_ENDED;
+    if (!status || !board)
+        return;
+    /* Once we end, the rest of the job may be killed at any moment, the keeper too. */
+    const uint64_t deadline = clock_monotonic_ns() + FAILURE_LIMIT_NS;
+    board_ring(board);
+    for (;;) {
+        const uint32_t news = room->shared->news;
+        if (room->seat->state == SEAT_NOTED)
+            break;
+        if (!await_news(room, news, deadline))
+            return;
+    }
+    board_flush(board, FAILURE_LIMIT_NS);
+}
+
+/* Returns early if another launcher arrives, which is then the last. */
+static void await_keeper(struct room *room, uint32_t arrived, uint64_t limit_ns, bool complain)
+{
+    const uint64_t deadline = clock_monotonic_ns() + limit_ns;
+    for (;;) {
+        const uint32_t news = room->shared->news;
+        if (room->shared->done || room->shared->arrived != arrived)
+            return;
+        if (!await_news(room, news, deadline))
+            break;
+    }
+    if (complain && room_has_keeper(room))
+        visit_say("the node's keeper is still writing after 120 s; the run may lack its end");
+}
+
+static bool run_line(char *line)
+{
+    if (!*line)
+        return true;
+    char script[sizeof(struct room_ending) + 32];
+    snprintf(script, sizeof script, "exec </dev/null >&2 %s", line);
+    return child_run((char *[]){"/bin/sh", "-c", script, NULL}, NULL) == 0;
+}
+
+static void conclude(struct room *room)
+{
+    struct room_shared *shared = room->shared;
+    struct room_ending *ending = &shared->ending;
+    const bool lost = !shared->done && !room_has_keeper(room);
+    if (!(shared->done || lost) || atomic_exchange(&shared->closer, 1))
+        return;
+    if (lost) {
+        unlink(shared->path);
+        if (shared->phase == ROOM_MEASURING)
+            visit_say("the node's keeper was killed, and nothing was recorded after that; "
+                      "merge the rest with: %s%s%s",
+                      ending->convert, *ending->convert ? "; " : "", ending->merge);
+        return;
+    }
+    child_unbind();
+    if (!run_line(ending->convert))
+        visit_say("Extrae's trace could not be made; the command was: %s", ending->convert);
+    if (!run_line(ending->merge))
+        visit_say("the data is kept, but this failed: %s", ending->merge);
+}
+
+void visit_leave(struct room *room, int status)
+{
+    struct room_shared *shared = room->shared;
+    struct error ignored;
+    const bool measuring = shared->phase == ROOM_MEASURING;
+    struct board *board = measuring ? board_open(shared->path, &ignored) : NULL;
+    report(room, board, status);
+    const bool last = room_stand_up(room), full = room_is_full(room);
+    const uint32_t arrived = shared->arrived;
+    if (board)
+        board_ring(board);
+    board_close(board);
+    /* Slurm kills the keeper when the node's last task ends. A failure must not wait for other
+     * ranks, though, nor keep them waiting. */
+    const bool patient =
+        measuring && (!status || shared->step_ranks || (full && shared->job.nodes == 1));
+    if (last && (patient || full))
+        await_keeper(room, arrived, patient ? END_LIMIT_NS : FAILURE_LIMIT_NS, patient);
+    room_print(room);
+    if (last)
+        conclude(room);
+    room_release(room);
+}

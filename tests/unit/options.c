@@ -1,0 +1,121 @@
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "config/options.h"
+#include "launcher/job.h"
+#include "tests/unit/unit.h"
+
+static struct options options;
+static struct error error;
+
+#define WORDS(...) ((char *[]){"uncover", __VA_ARGS__, NULL})
+#define PARSE(...) options_parse(&options, COUNT_OF(WORDS(__VA_ARGS__)) - 1, WORDS(__VA_ARGS__), &error)
+
+TEST(the_extrae_uncore_line_is_understood)
+{
+    assert_false(PARSE("--balance", "E.XML", "-orun", "l.so.5.1", "--period=1m", "./app", "-h"));
+    assert_true(options.balance);
+    assert_false(options.help);
+    assert_string_equal(options.config, "E.XML");
+    assert_string_equal(options.tracer, "l.so.5.1");
+    assert_string_equal(options.output, "run");
+    assert_string_equal(options.period, "1m");
+    assert_string_equal(options.command[0], "./app");
+}
+
+TEST(the_command_begins_at_the_first_other_word)
+{
+    assert_false(PARSE("ld.so", "a.xml"));
+    assert_string_equal(options.command[0], "ld.so");
+    assert_null(options.config);
+    assert_false(PARSE("a.xml", "my.solver"));
+    assert_string_equal(options.command[0], "my.solver");
+    assert_false(PARSE("-o", "out.xml", "--", "a.xml"));
+    assert_string_equal(options.command[0], "a.xml");
+    setenv("EXTRAE_CONFIG_FILE", "set.xml", 1);
+    assert_false(PARSE("--dry-run"));
+    assert_string_equal(options.config, "set.xml");
+    assert_null(options.command);
+}
+
+#define assert_refused(part, ...)                                                                  \
+    do {                                                                                           \
+        assert_true(PARSE(__VA_ARGS__));                                                           \
+        assert_contains(error.text, part);                                                         \
+    } while (0)
+
+TEST(bad_usage_is_named)
+{
+    assert_refused("unknown option --bal", "--bal", "app");
+    assert_refused("--period needs a value", "--period");
+    assert_refused("--output needs a value", "--output=", "app");
+    assert_refused("--strict takes no value", "--strict=no", "app");
+    assert_refused("exclude each other", "--merge", "--no-merge", "app");
+    assert_refused("--json needs --dry-run", "--json", "app");
+    assert_refused("--machine needs --dry-run", "--machine", "m", "app");
+    assert_refused("name a tracer", "--tracer", "none", "a.xml", "l.so", "app");
+    assert_refused("no command", "a.xml", "--");
+}
+
+static struct job identify(char *const *variables, const char *run_id)
+{
+    struct job job;
+    char **const saved = environ;
+    environ = (char **)variables;
+    job_identify(&job, run_id);
+    environ = saved;
+    return job;
+}
+
+#define JOB(...) identify((char *[]){__VA_ARGS__, NULL}, NULL)
+#define STEP "SLURM_JOB_ID=12", "SLURM_STEP_ID=3"
+#define MPIRUN "OMPI_COMM_WORLD_SIZE=4", "OMPI_COMM_WORLD_LOCAL_SIZE=2", "PMIX_NAMESPACE=77"
+
+TEST(a_step_is_named_by_job_restart_and_step)
+{
+    const struct job job = JOB(STEP, "SLURM_PROCID=4", "SLURM_GTIDS=0,2,4", "PMIX_NAMESPACE=x",
+                               "SLURM_STEP_NUM_TASKS=5", "SLURM_STEP_NUM_NODES=2");
+    assert_string_equal(job.name, "12.3");
+    assert_true(job.rank == 4 && job.size == 5 && job.local_size == 3 && job.nodes == 2);
+    assert_string_equal(job.key, JOB(STEP).key);
+    assert_string_not_equal(job.key, JOB(STEP, "SLURM_RESTART_COUNT=1").key);
+}
+
+TEST(mpirun_is_asked_before_slurm)
+{
+    const struct job first = JOB(MPIRUN, "OMPI_COMM_WORLD_RANK=0", "SLURM_JOB_ID=12");
+    const struct job second = JOB(MPIRUN, "OMPI_COMM_WORLD_RANK=3", STEP, "SLURM_PROCID=0");
+    assert_string_equal(first.key, second.key);
+    assert_string_equal(first.name, second.name);
+    assert_int_equal(second.rank, 3);
+}
+
+TEST(a_batch_script_is_no_rank)
+{
+    const struct job job = JOB("SLURM_JOB_ID=12", "SLURM_PROCID=0", "SLURM_GTIDS=0");
+    assert_true(job.rank == -1 && job.size == 1);
+    assert_string_not_equal(job.key, JOB("SLURM_JOB_ID=12").key);
+}
+
+TEST(a_run_id_replaces_any_key)
+{
+    const struct job one = identify((char *[]){STEP, NULL}, "../a b");
+    const struct job other = identify((char *[]){"PMI_RANK=1", NULL}, "../a b");
+    assert_string_equal(one.key, other.key);
+    assert_string_equal(one.name, other.name);
+    assert_null(strchr(one.name, '/'));
+}
+
+int main(void)
+{
+    unsetenv("EXTRAE_CONFIG_FILE");
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_extrae_uncore_line_is_understood),
+        cmocka_unit_test(the_command_begins_at_the_first_other_word),
+        cmocka_unit_test(bad_usage_is_named),
+        cmocka_unit_test(a_step_is_named_by_job_restart_and_step),
+        cmocka_unit_test(mpirun_is_asked_before_slurm),
+        cmocka_unit_test(a_batch_script_is_no_rank),
+        cmocka_unit_test(a_run_id_replaces_any_key)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
