@@ -26,3 +26,5 @@ libexec_uncover_papi_so_LDFLAGS = $(SHARED)
 libexec_uncover_papi_so_LDADD = libcollector.a $(COMMON_LIBS) $(PAPI_LIBS) -lpfm
 libexec_uncover_papi_so_DEPENDENCIES = libcollector.a libcommon.a
 endif
+
+include tests/fake-imc/local.mk

@@ -1,0 +1,77 @@
+#include "tests/fake-imc/hardware.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+uint64_t now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+struct flow *flow_of(unsigned socket, unsigned channel)
+{
+    static struct flow(*flows)[CHANNELS + 1];
+    if (!flows && getenv("FAKE_IMC_ROOT")) {
+        char path[PATH_MAX];
+        snprintf(path, sizeof path, "%s/flows", getenv("FAKE_IMC_ROOT"));
+        const int fd = open(path, O_RDWR | O_CLOEXEC);
+        if (fd < 0)
+            return NULL;
+        const size_t size = SOCKETS * sizeof *flows;
+        void *memory = ftruncate(fd, (off_t)size)
+                           ? MAP_FAILED
+                           : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+        close(fd);
+        flows = memory == MAP_FAILED ? NULL : memory;
+    }
+    return flows && socket < SOCKETS && channel <= CHANNELS ? &flows[socket][channel] : NULL;
+}
+
+static uint64_t total_at(const struct flow *flow, unsigned which, uint64_t time_ns)
+{
+    const uint64_t begin = flow->begin_ns, end = flow->end_ns;
+    if (time_ns >= end || end <= begin)
+        return flow->before[which] + flow->adding[which];
+    const double share = time_ns > begin ? (double)(time_ns - begin) / (double)(end - begin) : 0;
+    return flow->before[which] + (uint64_t)(share * (double)flow->adding[which]);
+}
+
+void flow_read(struct flow *flow, uint64_t totals[2])
+{
+    for (;; sched_yield()) {
+        const uint32_t version = flow->version;
+        const uint64_t now = now_ns();
+        for (unsigned which = 0; which < 2; which++)
+            totals[which] = total_at(flow, which, now);
+        if (version % 2 == 0 && version == flow->version)
+            return;
+    }
+}
+
+uint64_t flow_add(struct flow *flow, uint64_t first, uint64_t second, uint64_t duration_ns)
+{
+    const uint64_t amounts[2] = {first, second};
+    for (;; sched_yield()) {
+        uint32_t even = flow->version & ~1U;
+        if (atomic_compare_exchange_strong(&flow->version, &even, even + 1))
+            break;
+    }
+    const uint64_t now = now_ns(), end = (flow->end_ns > now ? flow->end_ns : now) + duration_ns;
+    for (unsigned which = 0; which < 2; which++) {
+        const uint64_t total = total_at(flow, which, now);
+        flow->adding[which] = flow->before[which] + flow->adding[which] - total + amounts[which];
+        flow->before[which] = total;
+    }
+    flow->begin_ns = now;
+    flow->end_ns = end;
+    flow->version++;
+    return end;
+}

@@ -1,0 +1,26 @@
+# The emulator is preloaded into every program of a test, so it takes none of the build's CFLAGS,
+# which may name a sanitizer.
+EMULATOR = tests/fake-imc/imc-traffic tests/fake-imc/shim.so tests/fake-imc/streams.so
+EMULATOR_COMMON = tests/fake-imc/hardware.c tests/fake-imc/hardware.h tests/fake-imc/shim.h
+EMULATOR_BUILD = $(AM_V_CCLD)$(MKDIR_P) $(@D) && \
+	$(CC) $(DEFS) -I. $(AM_CPPFLAGS) $(AM_CFLAGS) -O2 -o $@ $(filter %.c,$^)
+check_DATA = $(EMULATOR)
+CLEANFILES += $(EMULATOR)
+EXTRA_DIST += tests/fake-imc/README.md tests/fake-imc/fake-imc tests/fake-imc/machines.sh \
+	tests/fake-imc/shim_paths.c tests/fake-imc/shim_perf.c tests/fake-imc/shim_pfm.c \
+	tests/fake-imc/shim_stream.c tests/fake-imc/traffic.c $(EMULATOR_COMMON)
+
+if HAVE_PAPI
+EMULATOR_PFM = tests/fake-imc/shim_pfm.c
+endif
+
+.PHONY: emulator
+emulator: $(EMULATOR)
+
+tests/fake-imc/imc-traffic: tests/fake-imc/traffic.c $(EMULATOR_COMMON)
+	$(EMULATOR_BUILD)
+tests/fake-imc/shim.so: tests/fake-imc/shim_paths.c tests/fake-imc/shim_perf.c $(EMULATOR_PFM) \
+		$(EMULATOR_COMMON)
+	$(EMULATOR_BUILD) -shared -ldl
+tests/fake-imc/streams.so: tests/fake-imc/shim_stream.c $(EMULATOR_COMMON)
+	$(EMULATOR_BUILD) -shared -ldl
