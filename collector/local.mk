@@ -19,6 +19,11 @@ libexec_uncover_uncover_helper_SOURCES = collector/helper.c
 libexec_uncover_uncover_helper_LDADD = $(COLLECTOR_LIBS)
 libexec_uncover_uncover_helper_DEPENDENCIES = $(filter %.a,$(COLLECTOR_LIBS))
 
+bin_PROGRAMS += bin/uncover-info
+bin_uncover_info_SOURCES = collector/info.c collector/self_test.c collector/self_test.h
+bin_uncover_info_LDADD = $(COLLECTOR_LIBS)
+bin_uncover_info_DEPENDENCIES = $(filter %.a,$(COLLECTOR_LIBS))
+
 if HAVE_PAPI
 private_PROGRAMS += libexec/uncover/papi.so
 libexec_uncover_papi_so_SOURCES = collector/papi_module.c

@@ -51,15 +51,15 @@ MUST_CHECK int survey_take(struct survey *survey, const struct settings *setting
                            struct machine *machine, struct error *error);
 void survey_free(struct survey *survey);
 
-/* `absent` of the node's fact (doc/format.md). */
-json_t *survey_absences_json(const struct survey *survey);
+/* Adds "sockets", "cpu_counters" and "absent" as the node's fact has them (doc/format.md). */
+void survey_describe(const struct survey *survey, json_t *node);
 
 /* Which machine was surveyed, and its families. */
 json_t *survey_machine_json(const struct survey *survey);
 void survey_print_machine(const struct survey *survey, FILE *out);
 
-/* The caveats, and what is absent. */
-void survey_print_limits(const struct survey *survey, FILE *out);
+/* The CPU counters, the caveats, and what is absent. */
+void survey_print_rest(const struct survey *survey, FILE *out);
 
 /* The rest is for the survey's own parts. */
 

@@ -21,7 +21,20 @@ json_t *survey_machine_json(const struct survey *survey)
     return json;
 }
 
-json_t *survey_absences_json(const struct survey *survey)
+static json_t *sockets_json(const struct machine *machine)
+{
+    json_t *sockets = json_array();
+    for (size_t i = 0; i < machine->socket_count; i++) {
+        json_t *cpus = json_array();
+        for (int32_t cpu = -1; (cpu = cpus_next(&machine->sockets[i].cpus, cpu)) >= 0;)
+            json_array_append_new(cpus, json_integer(cpu));
+        json_array_append_new(
+            sockets, json_pack("{sI so}", "id", (json_int_t)machine->sockets[i].id, "cpus", cpus));
+    }
+    return sockets;
+}
+
+static json_t *absences_json(const struct survey *survey)
 {
     json_t *list = json_array();
     for (size_t i = 0; i < survey->absence_count; i++) {
@@ -31,6 +44,16 @@ json_t *survey_absences_json(const struct survey *survey)
                                               "reason", absence->reason));
     }
     return list;
+}
+
+void survey_describe(const struct survey *survey, json_t *node)
+{
+    json_t *cpu_counters = json_array();
+    for (size_t i = 0; i < survey->cpu_counter_count; i++)
+        json_array_append_new(cpu_counters, json_string(survey->cpu_counters[i].name));
+    json_object_set_new(node, "sockets", sockets_json(survey->machine));
+    json_object_set_new(node, "cpu_counters", cpu_counters);
+    json_object_set_new(node, "absent", absences_json(survey));
 }
 
 static void print_line(const char *text, FILE *out)
@@ -74,8 +97,11 @@ static bool is_first_with_caveat(const struct survey *survey, size_t index)
     return survey->counters[index].caveat != NULL;
 }
 
-void survey_print_limits(const struct survey *survey, FILE *out)
+void survey_print_rest(const struct survey *survey, FILE *out)
 {
+    for (size_t i = 0; i < survey->cpu_counter_count; i++)
+        fprintf(out, "%s  %s\n", i ? "" : "\nEach thread reads at region boundaries:\n",
+                survey->cpu_counters[i].name);
     const char *gap = "\n";
     for (size_t i = 0; i < survey->counter_count; i++) {
         if (is_first_with_caveat(survey, i)) {

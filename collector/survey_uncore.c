@@ -52,7 +52,8 @@ static unsigned kinds_named(const char *event)
     return 0;
 }
 
-/* As with Extrae, a device and a CPU in the name count only in a --no-detect file. */
+/* As with Extrae, a device and a CPU in the name count only in a --no-detect file. Extrae
+ * writes cpu=0 for all of Kunpeng's devices, whose names tell their socket. */
 static bool is_named(const struct survey *survey, const struct counter *counter,
                      const struct event_name *name)
 {

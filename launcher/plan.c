@@ -187,22 +187,9 @@ void plan_post(const struct plan *plan, struct board *board)
     }
 }
 
-static json_t *sockets_json(const struct machine *machine)
-{
-    json_t *sockets = json_array();
-    for (size_t i = 0; i < machine->socket_count; i++) {
-        json_t *cpus = json_array();
-        for (int32_t cpu = -1; (cpu = cpus_next(&machine->sockets[i].cpus, cpu)) >= 0;)
-            json_array_append_new(cpus, json_integer(cpu));
-        json_array_append_new(
-            sockets, json_pack("{sI so}", "id", (json_int_t)machine->sockets[i].id, "cpus", cpus));
-    }
-    return sockets;
-}
-
 void plan_describe(const struct plan *plan, json_t *node)
 {
-    json_t *counters = json_array(), *cpu_counters = json_array();
+    json_t *counters = json_array();
     for (size_t h = 0; h < plan->helper_count; h++) {
         const struct plan_helper *helper = &plan->helpers[h];
         for (size_t i = helper->first; i < helper->first + helper->count; i++) {
@@ -212,10 +199,6 @@ void plan_describe(const struct plan *plan, json_t *node)
             json_array_append_new(counters, counter);
         }
     }
-    for (size_t i = 0; i < plan->survey.cpu_counter_count; i++)
-        json_array_append_new(cpu_counters, json_string(plan->survey.cpu_counters[i].name));
-    json_object_set_new(node, "sockets", sockets_json(&plan->machine));
     json_object_set_new(node, "counters", counters);
-    json_object_set_new(node, "cpu_counters", cpu_counters);
-    json_object_set_new(node, "absent", survey_absences_json(&plan->survey));
+    survey_describe(&plan->survey, node);
 }

@@ -191,10 +191,7 @@ static void print_text(const struct plan *plan, const struct settings *settings,
         fprintf(out, "With the specified settings no extra processes are needed\n");
     for (size_t i = 0; i < plan->helper_count; i++)
         print_helper(plan, i, out);
-    for (size_t i = 0; i < plan->survey.cpu_counter_count; i++)
-        fprintf(out, "%s  %s\n", i ? "" : "\nEach thread reads at region boundaries:\n",
-                plan->survey.cpu_counters[i].name);
-    survey_print_limits(&plan->survey, out);
+    survey_print_rest(&plan->survey, out);
     if (plan->helper_count)
         print_cores(plan, settings->helpers, needs, out);
     fprintf(out, "\nMemory: at most %s a node for the helpers, and %s of buffer for each process\n",
