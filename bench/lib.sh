@@ -37,3 +37,18 @@ target() {
     fi
     figure "$1" "$2" "(target $3 $4: $verdict)"
 }
+
+# measure COMMAND...: sets seconds and mib to the best time and the highest memory of three runs, each
+# after $PREPARE.
+measure() {
+    local time kib
+    seconds=1e9 mib=0
+    for _ in 1 2 3; do
+        eval "${PREPARE-}"
+        time=$EPOCHREALTIME
+        /usr/bin/time -f %M -o usage "$@" >measured.out 2>measured.err || fail "$*: $(cat measured.err)"
+        time=$(calc "$EPOCHREALTIME - $time") kib=$(tail -n 1 usage)
+        seconds=$(calc "($time < $seconds ? $time : $seconds)")
+        mib=$(calc "($kib / 1024 > $mib ? $kib / 1024 : $mib)")
+    done
+}

@@ -12,3 +12,8 @@ check_PROGRAMS += bench/generate
 bench_generate_SOURCES = bench/generate.c tests/synth.c tests/synth.h
 bench_generate_LDADD = $(STREAM_LIBS)
 bench_generate_DEPENDENCIES = $(filter %.a,$(STREAM_LIBS))
+
+BENCHES += bench/merge.sh bench/scale.sh
+EXTRA_DIST += bench/merge.sh bench/scale.sh
+EXTRA_PROGRAMS += bench/sprintf
+bench_sprintf_LDADD = libcommon.a

@@ -12,6 +12,10 @@ libmerger_a_SOURCES = \
 	merger/summary.h merger/timeline.c merger/timeline.h merger/views.c
 MERGER_LIBS = libmerger.a $(STREAM_LIBS) $(OTF2_LIBS)
 
+dist_man_MANS += merger/uncover-merge.1
+dist_doc_DATA += doc/merging.md
+TESTS += tests/merge.sh
+
 bin_PROGRAMS += bin/uncover-merge
 bin_uncover_merge_SOURCES = merger/main.c
 bin_uncover_merge_LDADD = $(MERGER_LIBS)
