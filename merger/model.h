@@ -25,7 +25,7 @@ struct row {
     /* For a thread that did not end in order: where it was last seen. */
     bool cut_short;
     uint32_t open_region; /* the MPI call it was in, or NONE */
-    uint64_t last_ns;
+    uint64_t last_ns;     /* also of a row of counters: its last sample, or 0 if unknown */
 };
 
 enum region_kind { REGION_MPI, REGION_USER, REGION_OPENMP };

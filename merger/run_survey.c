@@ -174,6 +174,11 @@ static bool advance(struct survey *survey, uint32_t index)
     return false;
 }
 
+static void raise_to(uint64_t *number, uint64_t least)
+{
+    *number = *number < least ? least : *number;
+}
+
 /* A thread lives until its own end, else its process's, else the last that its node saw. */
 static void find_end(struct run *run, struct run_stream *stream, const struct walker *walker)
 {
@@ -197,8 +202,9 @@ static void find_end(struct run *run, struct run_stream *stream, const struct wa
         row->open_region = stream->open_since ? run->call_regions[stream->open_call] - 1 : NONE;
         row->last_ns = stream->open_since ? open_ns : walker->cursor.finish;
     }
-    if (stream->end_ns > run->model->duration_ns)
-        run->model->duration_ns = stream->end_ns;
+    for (size_t i = 0; i < process->counter_count; i++)
+        raise_to(&run->model->rows[run->model->counters[process->counters[i]].row].last_ns, stream->end_ns);
+    raise_to(&run->model->duration_ns, stream->end_ns);
 }
 
 static void walk(struct survey *survey)
@@ -252,8 +258,7 @@ static bool shift_nodes(struct run *run, const struct map *flights)
     }
     for (size_t i = 0; !changed && i < run->node_count; i++)
         run->nodes[i].clock.origin_ns += delays[i];
-    if (!changed && (uint64_t)most > run->model->clock_error_ns)
-        run->model->clock_error_ns = (uint64_t)most;
+    raise_to(&run->model->clock_error_ns, changed ? 0 : (uint64_t)most);
     free(delays);
     return !changed;
 }
@@ -272,8 +277,9 @@ static void conclude(const struct survey *survey, size_t first_group)
                    "%" PRIu64 " messages seem to arrive up to %s before they are sent, which is "
                    "clock error; they are drawn as arriving at once",
                    survey->backward, duration_text(survey->backward_ns).text);
-    if (survey->backward_ns > model->clock_error_ns)
-        model->clock_error_ns = survey->backward_ns;
+    raise_to(&model->clock_error_ns, survey->backward_ns);
+    for (const struct run_node *node = survey->run->nodes; node < survey->run->nodes + survey->run->node_count; node++)
+        raise_to(&model->duration_ns, node_clock_ns(&node->clock, node->last.ticks));
     for (struct group *group = model->groups + first_group;
          group < model->groups + model->group_count; group++) {
         size_t known = 0; /* ranks that left no data are not listed */

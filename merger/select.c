@@ -105,6 +105,8 @@ static void keep_rows(struct window *window, struct model *model, const struct s
         row.application = new.application;
         row.task = new.task;
         row.node = nodes[row.node];
+        row.last_ns = row.last_ns < window->to ? row.last_ns : window->to;
+        row.last_ns = row.last_ns > window->from ? row.last_ns - window->from : 0;
         model->rows[kept++] = row;
     }
     model->row_count = kept;

@@ -56,10 +56,11 @@ static void save(struct spill *spill, const struct page *page, size_t bytes)
             unlink(path);
         free(path);
     }
-    errno = ENOSPC; /* what a short write means */
-    if (!spill->failure &&
-        pwrite(spill->fd, page->bytes, bytes, (off_t)(page->number * bytes)) != (ssize_t)bytes)
-        spill->failure = errno;
+    for (size_t done = 0; done < bytes && !spill->failure;) {
+        const ssize_t written = pwrite(spill->fd, page->bytes + done, bytes - done, (off_t)(page->number * bytes + done));
+        spill->failure = written < 0 ? errno : 0;
+        done += (size_t)written;
+    }
     if (page->number >= spill->pages_in_file)
         spill->pages_in_file = page->number + 1;
 }

@@ -52,7 +52,7 @@ static int open_run(struct timeline *timeline, struct timeline_input input, stru
         !run_align(run, &input, input.foreign ? &clock : NULL, &delay_ns, error)) {
         model->duration_ns += delay_ns;
         for (size_t i = 0; i < model->row_count; i++)
-            model->rows[i].last_ns += delay_ns; /* the survey sets those of the run's own rows */
+            model->rows[i].last_ns += model->rows[i].last_ns ? delay_ns : 0;
         result = run_survey(run, !input.foreign, error);
     }
     if (result)

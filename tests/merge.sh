@@ -126,7 +126,7 @@ test_a_failed_or_interrupted_merge_leaves_all_as_it_was() {
     generate run 1 2 100000
     uncover-merge run --to 1ms
     find run -type f -exec md5sum {} + | sort >before
-    status 1 bash -c 'ulimit -f 2000; exec uncover-merge run'
+    status 1 bash -c 'ulimit -f 20000; exec uncover-merge run'
     has err 'cannot write run/trace.prv: File too large'
     find run -type f -exec md5sum {} + | sort | cmp before -
     TMPDIR=$PWD/absent status 1 uncover-merge run
@@ -157,7 +157,8 @@ test_a_window_and_coarser_samples_are_valid_traces() {
     uncover-merge run --period 70ms -o coarse.prv
     valid coarse.prv
     jq -c '.counters | map_values(map_values(.total))' check.json | cmp fine -
-    holds check.json '[.counters[][].samples] | unique == [4]'
+    holds check.json '[.counters[][].samples] | unique == [6]'
+    lacks coarse.prv :95000003:
     uncover-merge run --from 20.15ms --to 40.15ms --nodes n1 -o part.prv
     valid part.prv
     holds check.json '.duration == 20000000 and .nodes == ["n1"] and .mpi_calls.MPI_Isend == 400'

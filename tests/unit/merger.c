@@ -402,8 +402,9 @@ TEST(parts_add_up_to_the_whole)
     struct synth_node node = {0};
     const struct truth truth = random_run(*state, &node, 3000, 100);
     struct digest *whole = digest_part(*state, (struct selection){0}, 7 * NS_PER_MS);
+    assert_int_equal(whole->flawed[0], 0);
     assert_memory_equal(whole->totals, truth.counts, sizeof truth.counts);
-    assert_in_range(whole->samples[0], 43, 45);
+    assert_in_range(whole->samples[0], 44, 47);
     assert_int_equal(whole->message_count, truth.messages);
 
     const uint64_t cut = 100 * NS_PER_MS + 3500; /* inside every rank's MPI_Wait */

@@ -1,0 +1,68 @@
+/* The input is a stream file, or two with "NODE" between them. Its checksums are put right first, or
+ * nothing would get past them. */
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/alloc.h"
+#include "merger/prv_lines.h"
+#include "merger/prv_write.h"
+#include "merger/select.h"
+#include "merger/summary.h"
+#include "stream/chunk.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void write_stream(const char *path, const uint8_t *data, size_t size)
+{
+    static struct chunk_file file;
+    struct chunk_header header;
+    file.fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    for (size_t at = 0; at + sizeof header <= size; at += header.length) {
+        memcpy(&header, data + at, sizeof header);
+        at += sizeof header;
+        header.length = header.length < size - at ? header.length : (uint32_t)(size - at);
+        chunk_put(&file, header, data + at);
+    }
+    chunk_flush(&file);
+    close(file.fd);
+}
+
+static void read_through(struct timeline *timeline)
+{
+    static struct event events[SOURCE_ROOM_MIN];
+    static char text[SOURCE_ROOM_MIN * PRV_EVENT_BYTES];
+    struct summary *summary = summary_watch(timeline, false);
+    struct prv_lines *lines = prv_lines_create(&timeline->model);
+    struct error error;
+    uint64_t now = 0;
+    for (size_t count = 1; count && !timeline_read(timeline, events, COUNT_OF(events), &count, &error);) {
+        for (size_t i = 0; i < count; now = events[i++].time)
+            if (events[i].time < now || events[i].time > timeline->model.duration_ns || events[i].row >= timeline->model.row_count)
+                abort();
+        prv_lines_put(lines, events, count, text);
+    }
+    FILE *nowhere = must_have(fopen("/dev/null", "we"));
+    pcf_print(nowhere, &timeline->model);
+    summary_print(summary, NULL, nowhere);
+    fclose(nowhere);
+    prv_lines_destroy(lines);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    char run[] = "run";
+    const uint8_t *second = memmem(data, size, "NODE", 4);
+    mkdir(run, 0700);
+    mkdir("run/raw", 0700);
+    write_stream("run/raw/a.stream", data, second ? (size_t)(second - data) : size);
+    write_stream("run/raw/b.stream", second ? second + 4 : data, second ? size - (size_t)(second + 4 - data) : 0);
+    struct error error;
+    struct timeline *timeline = timeline_open(&(struct timeline_input){.runs = (char *[]){run}, .run_count = 1}, &error);
+    if (timeline && (size % 2 || !select_part(timeline, &(struct selection){.from_ns = 300000, .to_ns = 500000, .ranks = "0,2"}, &error)))
+        read_through(timeline);
+    timeline_close(timeline);
+    return 0;
+}
