@@ -22,13 +22,13 @@ private_PROGRAMS =
 check_PROGRAMS =
 EXTRA_PROGRAMS =
 noinst_LIBRARIES =
-dist_doc_DATA = LICENSE
+dist_doc_DATA = LICENSE README.md
 dist_man_MANS =
 dist_schema_DATA =
-dist_example_DATA =
+dist_example_DATA = examples/stream.c
 BUILT_SOURCES =
 CLEANFILES = $(EXTRA_PROGRAMS)
-EXTRA_DIST = .clang-format .clang-tidy
+EXTRA_DIST = .ci .clang-format .clang-tidy packaging scripts
 TESTS =
 BENCHES =
 

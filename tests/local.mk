@@ -7,3 +7,9 @@ AM_TESTS_ENVIRONMENT = export CMOCKA_MESSAGE_OUTPUT=TAP SRC='$(abs_srcdir)' BUIL
 	MPICC='$(MPICC)' MPICC_OPENMPI='$(MPICC_OPENMPI)' MPICC_MPICH='$(MPICC_MPICH)';
 EXTRA_DIST += tests/lib.sh tests/prvcheck tests/slurm-cluster tests/unit/unit.h tests/workloads \
 	$(filter %.sh,$(TESTS))
+
+# For scripts/fuzz, in a build with Clang's -fsanitize=fuzzer-no-link.
+EXTRA_DIST += tests/fuzz
+fuzz/%: tests/fuzz/%.c $(noinst_LIBRARIES)
+	$(AM_V_CCLD)$(MKDIR_P) fuzz && $(COMPILE) -fsanitize=fuzzer -o $@ $< \
+	    -Wl,--start-group $(noinst_LIBRARIES) -Wl,--end-group $(MERGER_LIBS) $(COLLECTOR_LIBS)
