@@ -15,7 +15,6 @@ SHARED = $(AM_LDFLAGS) -shared
 privatedir = $(bindir)/../libexec/uncover
 schemadir = $(pkgdatadir)/schemas
 exampledir = $(pkgdatadir)/examples
-completiondir = $(datadir)/bash-completion/completions
 
 bin_PROGRAMS =
 private_PROGRAMS =
@@ -44,3 +43,4 @@ include report/local.mk
 include api/local.mk
 include tests/local.mk
 include bench/local.mk
+include packaging/local.mk

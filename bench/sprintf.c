@@ -20,8 +20,8 @@ static void write_line(const struct line *line, FILE *out)
     static const char all[] = "%lu:%lu:%lu:%lu:%lu:%lu:%lu:%lu:%lu:%lu:%lu:%lu:%lu:%lu:%lu\n";
     const unsigned long *f = line->f;
     char text[FIELDS * 21 + 1];
-    const int length = sprintf(text, all + 4 * (FIELDS - line->count), f[0], f[1], f[2], f[3], f[4], f[5], f[6], f[7],
-                               f[8], f[9], f[10], f[11], f[12], f[13], f[14]);
+    const int length = sprintf(text, all + 4 * (FIELDS - line->count), f[0], f[1], f[2], f[3], f[4],
+                               f[5], f[6], f[7], f[8], f[9], f[10], f[11], f[12], f[13], f[14]);
     fwrite(text, 1, (size_t)length, out);
 }
 
@@ -35,7 +35,8 @@ int main(int argc, char **argv)
     setvbuf(out, buffer, _IOFBF, sizeof buffer);
     uint64_t ns = 0;
     for (size_t count = BATCH; count == BATCH;) {
-        for (count = 0; count < BATCH && fgets(text, sizeof text, in); count += text[0] >= '1' && text[0] <= '3') {
+        for (count = 0; count < BATCH && fgets(text, sizeof text, in);
+             count += text[0] >= '1' && text[0] <= '3') {
             struct line *line = &lines[count];
             char *at = text;
             line->count = 0;

@@ -3,8 +3,8 @@
  *     mpicc -O2 stream.c $(pkg-config --cflags --libs uncover) -o stream
  *     mpirun -np 2 uncover -o run ./stream [MIB_AN_ARRAY [ROUNDS]]
  *
- * It prints the bytes that its loops name. The memory controllers see more, since a store first reads
- * its cache line, or fewer, where the arrays fit in a cache. */
+ * It prints the bytes that its loops name. The memory controllers see more, since a store first
+ * reads its cache line, or fewer, where the arrays fit in a cache. */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -56,8 +56,8 @@ int main(int argc, char **argv)
     const double seconds = MPI_Wtime() - start;
     const double bytes = 10.0 * sizeof *a * (double)count * (double)rounds * size;
     if (rank == 0)
-        printf("stream: %d ranks, %.1f GB in %.2f s by its own count, result %s\n", size, bytes / 1e9,
-               seconds, least == 1 ? "right" : "WRONG");
+        printf("stream: %d ranks, %.1f GB in %.2f s by its own count, result %s\n", size,
+               bytes / 1e9, seconds, least == 1 ? "right" : "WRONG");
     free(a);
     MPI_Finalize();
     return least != 1;

@@ -56,7 +56,8 @@ static bool join(struct coarsening *coarsening, struct event *event)
     /* Within two of its periods of the row's end, any sample may be the last. */
     const uint64_t last_ns = coarsening->model->rows[event->row].last_ns;
     const uint64_t end = last_ns >= event->time ? last_ns : coarsening->model->duration_ns;
-    if (event->time / coarsening->period_ns == sum->since / coarsening->period_ns && end - event->time > 2 * passed_ns)
+    if (event->time / coarsening->period_ns == sum->since / coarsening->period_ns &&
+        end - event->time > 2 * passed_ns)
         return false;
     give(sum, event);
     return true;

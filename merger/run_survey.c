@@ -203,7 +203,8 @@ static void find_end(struct run *run, struct run_stream *stream, const struct wa
         row->last_ns = stream->open_since ? open_ns : walker->cursor.finish;
     }
     for (size_t i = 0; i < process->counter_count; i++)
-        raise_to(&run->model->rows[run->model->counters[process->counters[i]].row].last_ns, stream->end_ns);
+        raise_to(&run->model->rows[run->model->counters[process->counters[i]].row].last_ns,
+                 stream->end_ns);
     raise_to(&run->model->duration_ns, stream->end_ns);
 }
 
@@ -278,7 +279,8 @@ static void conclude(const struct survey *survey, size_t first_group)
                    "clock error; they are drawn as arriving at once",
                    survey->backward, duration_text(survey->backward_ns).text);
     raise_to(&model->clock_error_ns, survey->backward_ns);
-    for (const struct run_node *node = survey->run->nodes; node < survey->run->nodes + survey->run->node_count; node++)
+    for (const struct run_node *node = survey->run->nodes;
+         node < survey->run->nodes + survey->run->node_count; node++)
         raise_to(&model->duration_ns, node_clock_ns(&node->clock, node->last.ticks));
     for (struct group *group = model->groups + first_group;
          group < model->groups + model->group_count; group++) {

@@ -57,7 +57,8 @@ static void save(struct spill *spill, const struct page *page, size_t bytes)
         free(path);
     }
     for (size_t done = 0; done < bytes && !spill->failure;) {
-        const ssize_t written = pwrite(spill->fd, page->bytes + done, bytes - done, (off_t)(page->number * bytes + done));
+        const ssize_t written = pwrite(spill->fd, page->bytes + done, bytes - done,
+                                       (off_t)(page->number * bytes + done));
         spill->failure = written < 0 ? errno : 0;
         done += (size_t)written;
     }

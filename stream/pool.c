@@ -172,7 +172,8 @@ struct block *pool_take(struct pool *pool, uint32_t thread, uint64_t base, bool 
         block->state = BLOCK_FILLING;
         /* The keeper is woken for each quarter of the pool, or each MiB of a large one. */
         const uint32_t quarter = pool->block_limit / 4, mib = (1 << 20) / process->block_bytes;
-        if (++process->blocks_taken % (quarter < mib ? quarter : mib) == 0)
+        const uint32_t batch = quarter < mib ? quarter : mib;
+        if (++process->blocks_taken % (batch ? batch : 1) == 0)
             board_ring(pool->board);
     }
     pthread_mutex_unlock(&pool->lock);

@@ -16,7 +16,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (duration_parse(text, &number, NULL, &error) == 0 && number < UINT64_C(1) << 61 &&
         duration_parse(duration_text(number).text, &again, NULL, &error))
         abort();
-    if (size_parse(text, &number, &error) == 0 && number < UINT64_C(1) << 61 && size_parse(size_text(number).text, &again, &error))
+    if (size_parse(text, &number, &error) == 0 && number < UINT64_C(1) << 61 &&
+        size_parse(size_text(number).text, &again, &error))
         abort();
     ranks_parse(text, 5, &(bool){false});
     char *line = text_line(text), *twice = text_line(line);

@@ -1,5 +1,5 @@
-/* The input is a stream file, or two with "NODE" between them. Its checksums are put right first, or
- * nothing would get past them. */
+/* The input is a stream file, or two with "NODE" between them. Its checksums are put right first,
+ * or nothing would get past them. */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -38,9 +38,11 @@ static void read_through(struct timeline *timeline)
     struct prv_lines *lines = prv_lines_create(&timeline->model);
     struct error error;
     uint64_t now = 0;
-    for (size_t count = 1; count && !timeline_read(timeline, events, COUNT_OF(events), &count, &error);) {
+    for (size_t count = 1;
+         count && !timeline_read(timeline, events, COUNT_OF(events), &count, &error);) {
         for (size_t i = 0; i < count; now = events[i++].time)
-            if (events[i].time < now || events[i].time > timeline->model.duration_ns || events[i].row >= timeline->model.row_count)
+            if (events[i].time < now || events[i].time > timeline->model.duration_ns ||
+                events[i].row >= timeline->model.row_count)
                 abort();
         prv_lines_put(lines, events, count, text);
     }
@@ -58,10 +60,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     mkdir(run, 0700);
     mkdir("run/raw", 0700);
     write_stream("run/raw/a.stream", data, second ? (size_t)(second - data) : size);
-    write_stream("run/raw/b.stream", second ? second + 4 : data, second ? size - (size_t)(second + 4 - data) : 0);
+    write_stream("run/raw/b.stream", second ? second + 4 : data,
+                 second ? size - (size_t)(second + 4 - data) : 0);
     struct error error;
-    struct timeline *timeline = timeline_open(&(struct timeline_input){.runs = (char *[]){run}, .run_count = 1}, &error);
-    if (timeline && (size % 2 || !select_part(timeline, &(struct selection){.from_ns = 300000, .to_ns = 500000, .ranks = "0,2"}, &error)))
+    struct timeline *timeline =
+        timeline_open(&(struct timeline_input){.runs = (char *[]){run}, .run_count = 1}, &error);
+    if (timeline &&
+        (size % 2 ||
+         !select_part(timeline,
+                      &(struct selection){.from_ns = 300000, .to_ns = 500000, .ranks = "0,2"},
+                      &error)))
         read_through(timeline);
     timeline_close(timeline);
     return 0;
