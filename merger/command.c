@@ -9,6 +9,7 @@
 #include "common/quantity.h"
 #include "common/text.h"
 #include "merger/coarsen.h"
+#include "merger/mess.h"
 #include "merger/prv_write.h"
 #include "merger/select.h"
 #include "merger/stage.h"
@@ -226,7 +227,8 @@ static int add_filters(const struct request *request, struct timeline *timeline,
         return -1;
     if (request->period_ns)
         coarsen(timeline, request->period_ns);
-    return 0;
+    return request->curves ? mess_add_events(timeline, request->curves, request->cpu_ghz, error)
+                           : 0;
 }
 
 static int merge(const struct request *request, const struct crew *crew, struct error *error)
