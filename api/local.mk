@@ -35,3 +35,11 @@ install-data-local:
 
 uninstall-local:
 	rm -f '$(DESTDIR)$(libdir)/libuncover.so' '$(DESTDIR)$(libdir)/pkgconfig/uncover.pc'
+
+TESTS += tests/regions.sh
+dist_doc_DATA += doc/regions.md
+BENCHES += bench/regions.sh
+EXTRA_DIST += bench/regions.sh
+EXTRA_PROGRAMS += bench/pairs
+bench_pairs_LDADD = lib/libuncover.so.1 $(COMMON_LIBS)
+bench_pairs_DEPENDENCIES = lib/libuncover.so.1 libcommon.a

@@ -53,32 +53,40 @@ static bool is_in_order(const int *ranks, int count)
 static bool describe(struct comm *comm, MPI_Comm handle)
 {
     MPI_Group group;
-    int inter = 0;
+    struct members members = {0};
+    int inter = 0, rank, size;
     PMPI_Comm_test_inter(handle, &inter);
-    PMPI_Comm_rank(handle, &comm->rank);
-    PMPI_Comm_size(handle, &comm->size);
+    PMPI_Comm_rank(handle, &rank);
+    PMPI_Comm_size(handle, &size);
     PMPI_Comm_group(handle, &group);
-    int *local = comm->peers = translate(group, comm->size);
-    if (!local)
-        return false;
-    comm->inter = inter;
-    comm->peer_count = comm->size;
-    if (inter) {
-        PMPI_Comm_remote_size(handle, &comm->peer_count);
+    int *local = translate(group, size), *peers = local, peer_count = size;
+    if (local && inter) {
+        PMPI_Comm_remote_size(handle, &peer_count);
         PMPI_Comm_remote_group(handle, &group);
-        comm->peers = translate(group, comm->peer_count);
-        const bool local_first = comm->peers && local[0] < comm->peers[0];
-        add_members(&comm->members, local, local_first ? comm->size : 0);
-        add_members(&comm->members, comm->peers, comm->peers ? comm->peer_count : 0);
-        add_members(&comm->members, local, local_first ? 0 : comm->size);
-        free(local);
-        return comm->peers;
+        peers = translate(group, peer_count);
     }
-    add_members(&comm->members, local, comm->size);
-    if (is_in_order(local, comm->size)) {
+    if (!peers) {
         free(local);
-        comm->peers = NULL;
+        return false;
     }
+    const bool local_first = local[0] < peers[0];
+    if (inter && local_first)
+        add_members(&members, local, size);
+    add_members(&members, peers, peer_count);
+    if (inter && !local_first)
+        add_members(&members, local, size);
+    if (inter)
+        free(local);
+    if (is_in_order(peers, peer_count)) {
+        free(peers);
+        peers = NULL;
+    }
+    *comm = (struct comm){.inter = inter,
+                          .rank = rank,
+                          .size = size,
+                          .peer_count = peer_count,
+                          .peers = peers,
+                          .members = members};
     return true;
 }
 
@@ -91,17 +99,19 @@ void comm_release(struct visit *v, struct comm *comm)
 }
 
 /* Takes over a description. `origin` tells it from all others with the same members. */
-static struct comm *add(struct visit *v, MPI_Comm handle, struct comm described, uint64_t origin)
+static struct comm *add(struct visit *v, MPI_Comm handle, const struct comm *described,
+                        uint64_t origin)
 {
     /* One that was freed from inside MPI, by an attribute's callback, is still here. */
     comm_release(v, (struct comm *)map_take(&comms, KEY(handle)));
     struct comm *comm = numbers_take(&numbers, sizeof *comm, v->begin);
     if (!comm) {
-        free(described.peers);
+        free(described->peers);
         return NULL;
     }
-    described.id = comm->id;
-    *comm = described;
+    const struct numbered id = comm->id;
+    *comm = *described;
+    comm->id = id;
     comm->holders = 1;
     comm->children = 0;
     comm->identity =
@@ -123,15 +133,15 @@ void comms_start(struct visit *v)
     struct comm everyone = {.rank = world.rank, .size = world.size, .peer_count = world.size};
     struct comm self = {0};
     add_members(&everyone.members, NULL, world.size);
-    add(v, MPI_COMM_WORLD, everyone, ORIGIN_WORLD);
+    add(v, MPI_COMM_WORLD, &everyone, ORIGIN_WORLD);
     if (describe(&self, MPI_COMM_SELF))
-        add(v, MPI_COMM_SELF, self, ORIGIN_SELF);
+        add(v, MPI_COMM_SELF, &self, ORIGIN_SELF);
 }
 
 struct comm *comm_adopt(struct visit *v, MPI_Comm handle)
 {
     struct comm described = {0};
-    return describe(&described, handle) ? add(v, handle, described, ORIGIN_UNSEEN) : NULL;
+    return describe(&described, handle) ? add(v, handle, &described, ORIGIN_UNSEEN) : NULL;
 }
 
 static uint64_t next_child(struct comm *parent)
@@ -152,7 +162,7 @@ void note_copy(struct visit *v, MPI_Comm parent, MPI_Comm made)
             return;
         memcpy(copy.peers, original->peers, bytes);
     }
-    add(v, made, copy, origin);
+    add(v, made, &copy, origin);
 }
 
 void note_child(struct visit *v, MPI_Comm parent, MPI_Comm made)
@@ -160,7 +170,7 @@ void note_child(struct visit *v, MPI_Comm parent, MPI_Comm made)
     struct comm *original = comm_find(v, parent), described = {0};
     const uint64_t origin = original ? next_child(original) : 0;
     if (made != MPI_COMM_NULL && describe(&described, made))
-        add(v, made, described, origin);
+        add(v, made, &described, origin);
 }
 
 void note_meeting(struct visit *v, MPI_Comm parent, int tag, MPI_Comm made)
@@ -175,7 +185,7 @@ void note_meeting(struct visit *v, MPI_Comm parent, int tag, MPI_Comm made)
     if (map_put(&meetings, way, count))
         free(described.peers);
     else
-        add(v, made, described, hash_mix(way, count));
+        add(v, made, &described, hash_mix(way, count));
 }
 
 void claim_comm(struct visit *v, const MPI_Comm *handle)

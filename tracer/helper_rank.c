@@ -4,6 +4,7 @@
  * succeeds, because mpirun ends a job when any process fails; the sidecar then goes on. */
 #include <mpi.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "collector/sampler.h"
 
@@ -22,7 +23,8 @@ int main(int argc, char **argv)
         MPI_Comm_disconnect(&parent);
     MPI_Finalize();
     struct error error;
-    if (sampler_run(argv[1], (uint32_t)index, &error))
+    /* A short job may be over by now, and its board gone. */
+    if (sampler_run(argv[1], (uint32_t)index, &error) && access(argv[1], F_OK) == 0)
         fprintf(stderr, "uncover: helper rank %d: %s\n", index, error.text);
     return 0;
 }

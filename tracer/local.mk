@@ -1,13 +1,13 @@
 private_PROGRAMS += libexec/uncover/preload.so libexec/uncover/anchors.so
 libexec_uncover_preload_so_SOURCES = api/hooks.h tracer/backend.h tracer/counters.c \
 	tracer/counters.h tracer/lineage.c tracer/lineage.h tracer/loaded.c tracer/loaded.h \
-	tracer/openmp.c tracer/regions.c tracer/regions.h tracer/stub.c tracer/symbols.c \
-	tracer/symbols.h tracer/thread.c tracer/thread.h
+	tracer/openmp.c tracer/regions.c tracer/regions.h tracer/sanitizer.c tracer/stub.c \
+	tracer/symbols.c tracer/symbols.h tracer/thread.c tracer/thread.h
 libexec_uncover_preload_so_LDFLAGS = $(SHARED)
 libexec_uncover_preload_so_LDADD = libstream.a $(COMMON_LIBS)
 libexec_uncover_preload_so_DEPENDENCIES = libstream.a libcommon.a
 
-libexec_uncover_anchors_so_SOURCES = tracer/anchors.c tracer/loaded.c
+libexec_uncover_anchors_so_SOURCES = tracer/anchors.c tracer/loaded.c tracer/sanitizer.c
 libexec_uncover_anchors_so_LDFLAGS = $(SHARED)
 libexec_uncover_anchors_so_LDADD = $(COMMON_LIBS)
 libexec_uncover_anchors_so_DEPENDENCIES = libcommon.a
@@ -19,19 +19,32 @@ backend_sources = tracer/clocks.c tracer/clocks.h tracer/collectives.c tracer/co
 	tracer/world.h tracer/wrappers.c
 
 if HAVE_OPENMPI
-private_PROGRAMS += libexec/uncover/mpi-openmpi.so
+private_PROGRAMS += libexec/uncover/mpi-openmpi.so libexec/uncover/uncover-helper-openmpi
 libexec_uncover_mpi_openmpi_so_SOURCES = $(backend_sources)
 libexec_uncover_mpi_openmpi_so_CFLAGS = $(AM_CFLAGS) -fno-plt $(OPENMPI_CFLAGS)
 libexec_uncover_mpi_openmpi_so_LDFLAGS = $(SHARED)
 libexec_uncover_mpi_openmpi_so_LDADD = libstream.a $(COMMON_LIBS)
 libexec_uncover_mpi_openmpi_so_DEPENDENCIES = libstream.a libcommon.a
+libexec_uncover_uncover_helper_openmpi_SOURCES = tracer/helper_rank.c
+libexec_uncover_uncover_helper_openmpi_CFLAGS = $(AM_CFLAGS) $(OPENMPI_CFLAGS)
+libexec_uncover_uncover_helper_openmpi_LDADD = $(COLLECTOR_LIBS) $(OPENMPI_LIBS)
+libexec_uncover_uncover_helper_openmpi_DEPENDENCIES = $(filter %.a,$(COLLECTOR_LIBS))
 endif
 
 if HAVE_MPICH
-private_PROGRAMS += libexec/uncover/mpi-mpich.so
+private_PROGRAMS += libexec/uncover/mpi-mpich.so libexec/uncover/uncover-helper-mpich
 libexec_uncover_mpi_mpich_so_SOURCES = $(backend_sources)
 libexec_uncover_mpi_mpich_so_CFLAGS = $(AM_CFLAGS) -fno-plt $(MPICH_CFLAGS)
 libexec_uncover_mpi_mpich_so_LDFLAGS = $(SHARED)
 libexec_uncover_mpi_mpich_so_LDADD = libstream.a $(COMMON_LIBS)
 libexec_uncover_mpi_mpich_so_DEPENDENCIES = libstream.a libcommon.a
+libexec_uncover_uncover_helper_mpich_SOURCES = tracer/helper_rank.c
+libexec_uncover_uncover_helper_mpich_CFLAGS = $(AM_CFLAGS) $(MPICH_CFLAGS)
+libexec_uncover_uncover_helper_mpich_LDADD = $(COLLECTOR_LIBS) $(MPICH_LIBS)
+libexec_uncover_uncover_helper_mpich_DEPENDENCIES = $(filter %.a,$(COLLECTOR_LIBS))
 endif
+
+TESTS += tests/anchors.sh tests/nodes.sh tests/tracing.sh
+BENCHES += bench/calls.sh bench/clocks.sh
+dist_doc_DATA += doc/tracing.md
+EXTRA_DIST += bench/calls.sh bench/clocks.sh tests/prvlist
