@@ -107,9 +107,9 @@ test_helper_ranks_take_over_unseen() {
 test_helper_ranks_on_two_nodes_and_sidecars_under_srun() {
     use_mpi openmpi
     workload phases
-    SC_FAKE_IMC=1 on_cluster 2 "
-        $MPIRUN -np 2 --map-by node uncover --helpers ranks --merge -o run ./phases
-        srun --mpi=pmix -n 2 uncover --helpers ranks --merge -o step ./phases 2>step.err"
+    on_cluster 2 "srun fake-imc --node true
+        fake-imc --node $MPIRUN -np 2 --map-by node uncover --helpers ranks --merge -o run ./phases
+        fake-imc --node srun --mpi=pmix -n 2 uncover --helpers ranks --merge -o step ./phases 2>step.err"
     lacks err 'sidecars'
     same "$(by_helper_ranks run)" 4
     exact_counts run n2
@@ -117,6 +117,19 @@ test_helper_ranks_on_two_nodes_and_sidecars_under_srun() {
     has step.err 'sidecars'
     same "$(by_helper_ranks step)" 0
     exact_counts step n2
+}
+
+test_helper_ranks_need_no_slots_and_end_with_any_job() {
+    use_mpi openmpi
+    workload sums
+    workload ending
+    unset OMPI_MCA_rmaps_base_oversubscribe PRTE_MCA_rmaps_default_mapping_policy
+    status 0 timeout 60 "$MPIRUN" -H localhost:2 -np 2 uncover --helpers ranks -o short ./sums
+    same "$(<out)" "2 ranks, sum 201"
+    lacks err 'sidecars|helper rank'
+    status 3 timeout 60 "$MPIRUN" -H localhost:2 -np 2 uncover --helpers ranks -o run ./ending abort
+    status 0 uncover-merge run
+    valid run/trace.prv
 }
 
 test_sidecars_go_on_where_spawn_cannot_work() {

@@ -45,6 +45,6 @@ libexec_uncover_uncover_helper_mpich_DEPENDENCIES = $(filter %.a,$(COLLECTOR_LIB
 endif
 
 TESTS += tests/anchors.sh tests/nodes.sh tests/tracing.sh
-BENCHES += bench/calls.sh bench/clocks.sh
+BENCHES += bench/calls.sh bench/clocks.sh bench/spawn.sh
 dist_doc_DATA += doc/tracing.md
-EXTRA_DIST += bench/calls.sh bench/clocks.sh tests/prvlist
+EXTRA_DIST += bench/calls.sh bench/clocks.sh bench/spawn.sh tests/prvlist
