@@ -65,6 +65,7 @@ static void take_sample(struct sampler *sampler, uint64_t missed)
         memset(readings, 0, count * sizeof *readings);
     sampler->sampled_ns = sampler->polled_ns;
     pen_sample(&sampler->pen, ticks, missed, readings, count);
+    sampler->place->sampled_ns = sampler->sampled_ns;
 }
 
 /* Deadlines are multiples of the period, so that all helpers of a node sample together. One that

@@ -79,8 +79,9 @@ struct board_helper {
     /* The pid that should be sampling, or 0 for nobody. A sampler sleeps on this word, and takes
      * its last sample and ends when the word is no longer its own pid. */
     _Atomic uint32_t owner;
-    _Atomic uint32_t state; /* set and woken by the sampler */
-    int32_t socket;         /* index, or -1 for a node-wide helper */
+    _Atomic uint32_t state;      /* set and woken by the sampler */
+    _Atomic uint64_t sampled_ns; /* the monotonic time of its last recorded sample */
+    int32_t socket;              /* index, or -1 for a node-wide helper */
     char failure[512];
     char job[64 << 10]; /* what to sample; the collector's own text */
 };
