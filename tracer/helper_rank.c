@@ -1,30 +1,46 @@
-/* uncover-helper-ABI BOARD_PATH: a helper that MPI_Comm_spawn started. Its rank is its index.
+/* uncover-helper-rank BOARD_PATH MPI_LIBRARY: a helper that MPI_Comm_spawn started. Its rank is its
+ * index. It loads the application's own MPI library, since any other might not suit that mpirun.
  *
- * It leaves MPI before it samples, so it never spins and no rank ever waits for it. It always
- * succeeds, because mpirun ends a job when any process fails; the sidecar then goes on. */
-#include <mpi.h>
-#include <stdio.h>
+ * It leaves MPI before it samples, so it never spins and no rank ever waits for it. A failure to
+ * sample is no failure of the process, because mpirun would end the job; the sidecar goes on. */
+#include <dlfcn.h>
+#include <err.h>
 #include <unistd.h>
 
 #include "collector/sampler.h"
 
+/* Holds either kind of handle, a pointer or an int, on a little-endian machine. */
+typedef uintptr_t handle;
+
+static void *find(void *library, const char *name)
+{
+    void *function = library ? dlsym(library, name) : NULL;
+    if (!function)
+        errx(1, "%s", dlerror());
+    return function;
+}
+
+static int visit_mpi(const char *path)
+{
+    void *library = dlopen(path, RTLD_NOW | RTLD_GLOBAL);
+    handle parent = 0;
+    int rank = 0;
+    ((int (*)(int *, char ***))find(library, "PMPI_Init"))(NULL, NULL);
+    ((int (*)(handle *))find(library, "PMPI_Comm_get_parent"))(&parent);
+    ((int (*)(handle, int *))find(library, "PMPI_Comm_rank"))(parent, &rank);
+    ((int (*)(handle *))find(library, "PMPI_Comm_disconnect"))(&parent);
+    ((int (*)(void))find(library, "PMPI_Finalize"))();
+    return rank;
+}
+
 int main(int argc, char **argv)
 {
-    if (argc != 2) {
-        fprintf(stderr, "%s is started by uncover --helpers ranks\n", argv[0]);
-        return 2;
-    }
-    MPI_Comm parent;
-    int index;
-    MPI_Init(NULL, NULL);
-    MPI_Comm_rank(MPI_COMM_WORLD, &index);
-    MPI_Comm_get_parent(&parent);
-    if (parent != MPI_COMM_NULL)
-        MPI_Comm_disconnect(&parent);
-    MPI_Finalize();
+    if (argc != 3)
+        errx(2, "only uncover --helpers ranks starts this program");
     struct error error;
+    const int index = visit_mpi(argv[2]);
     /* A short job may be over by now, and its board gone. */
     if (sampler_run(argv[1], (uint32_t)index, &error) && access(argv[1], F_OK) == 0)
-        fprintf(stderr, "uncover: helper rank %d: %s\n", index, error.text);
+        warnx("helper %d: %s", index, error.text);
     return 0;
 }

@@ -12,6 +12,11 @@ libexec_uncover_anchors_so_LDFLAGS = $(SHARED)
 libexec_uncover_anchors_so_LDADD = $(COMMON_LIBS)
 libexec_uncover_anchors_so_DEPENDENCIES = libcommon.a
 
+private_PROGRAMS += libexec/uncover/uncover-helper-rank
+libexec_uncover_uncover_helper_rank_SOURCES = tracer/helper_rank.c
+libexec_uncover_uncover_helper_rank_LDADD = $(COLLECTOR_LIBS)
+libexec_uncover_uncover_helper_rank_DEPENDENCIES = $(filter %.a,$(COLLECTOR_LIBS))
+
 # A back end links to no MPI: it uses the one that the application has loaded.
 backend_sources = tracer/clocks.c tracer/clocks.h tracer/collectives.c tracer/comms.c \
 	tracer/comms.h tracer/lineage.c tracer/messages.c tracer/notes.h tracer/numbers.h \
@@ -19,29 +24,21 @@ backend_sources = tracer/clocks.c tracer/clocks.h tracer/collectives.c tracer/co
 	tracer/world.h tracer/wrappers.c
 
 if HAVE_OPENMPI
-private_PROGRAMS += libexec/uncover/mpi-openmpi.so libexec/uncover/uncover-helper-openmpi
+private_PROGRAMS += libexec/uncover/mpi-openmpi.so
 libexec_uncover_mpi_openmpi_so_SOURCES = $(backend_sources)
 libexec_uncover_mpi_openmpi_so_CFLAGS = $(AM_CFLAGS) -fno-plt $(OPENMPI_CFLAGS)
 libexec_uncover_mpi_openmpi_so_LDFLAGS = $(SHARED)
 libexec_uncover_mpi_openmpi_so_LDADD = libstream.a $(COMMON_LIBS)
 libexec_uncover_mpi_openmpi_so_DEPENDENCIES = libstream.a libcommon.a
-libexec_uncover_uncover_helper_openmpi_SOURCES = tracer/helper_rank.c
-libexec_uncover_uncover_helper_openmpi_CFLAGS = $(AM_CFLAGS) $(OPENMPI_CFLAGS)
-libexec_uncover_uncover_helper_openmpi_LDADD = $(COLLECTOR_LIBS) $(OPENMPI_LIBS)
-libexec_uncover_uncover_helper_openmpi_DEPENDENCIES = $(filter %.a,$(COLLECTOR_LIBS))
 endif
 
 if HAVE_MPICH
-private_PROGRAMS += libexec/uncover/mpi-mpich.so libexec/uncover/uncover-helper-mpich
+private_PROGRAMS += libexec/uncover/mpi-mpich.so
 libexec_uncover_mpi_mpich_so_SOURCES = $(backend_sources)
 libexec_uncover_mpi_mpich_so_CFLAGS = $(AM_CFLAGS) -fno-plt $(MPICH_CFLAGS)
 libexec_uncover_mpi_mpich_so_LDFLAGS = $(SHARED)
 libexec_uncover_mpi_mpich_so_LDADD = libstream.a $(COMMON_LIBS)
 libexec_uncover_mpi_mpich_so_DEPENDENCIES = libstream.a libcommon.a
-libexec_uncover_uncover_helper_mpich_SOURCES = tracer/helper_rank.c
-libexec_uncover_uncover_helper_mpich_CFLAGS = $(AM_CFLAGS) $(MPICH_CFLAGS)
-libexec_uncover_uncover_helper_mpich_LDADD = $(COLLECTOR_LIBS) $(MPICH_LIBS)
-libexec_uncover_uncover_helper_mpich_DEPENDENCIES = $(filter %.a,$(COLLECTOR_LIBS))
 endif
 
 TESTS += tests/anchors.sh tests/nodes.sh tests/tracing.sh

@@ -10,10 +10,8 @@
 #include "tracer/world.h"
 
 #ifdef OPEN_MPI
-#define HELPER "uncover-helper-openmpi"
 #define MPIRUN_VARIABLE "OMPI_COMM_WORLD_LOCAL_SIZE="
 #else
-#define HELPER "uncover-helper-mpich"
 #define MPIRUN_VARIABLE "MPI_LOCALNRANKS="
 #endif
 
@@ -39,9 +37,17 @@ static int find_helper(char path[PATH_MAX], struct error *error)
 {
     Dl_info self;
     const char *slash = dladdr(&world, &self) ? strrchr(self.dli_fname, '/') : NULL;
-    snprintf(path, PATH_MAX, "%.*s/" HELPER, slash ? (int)(slash - self.dli_fname) : 0,
+    snprintf(path, PATH_MAX, "%.*s/uncover-helper-rank", slash ? (int)(slash - self.dli_fname) : 0,
              slash ? self.dli_fname : "");
     return access(path, X_OK) ? error_set(error, "cannot run %s: %m", path) : 0;
+}
+
+static int find_library(char path[PATH_MAX], struct error *error)
+{
+    Dl_info library;
+    if (dladdr((void *)PMPI_Comm_test_inter, &library) && realpath(library.dli_fname, path))
+        return 0;
+    return error_set(error, "cannot find the file of the MPI library");
 }
 
 /* Helpers need no free slot, and bind themselves to their sockets. */
@@ -61,12 +67,12 @@ static MPI_Info place_here(void)
 int spawn_helpers(struct error *error)
 {
     const int count = (int)world.pool->board->helper_count;
-    char path[PATH_MAX], *arguments[] = {world.pool->path, NULL};
+    char path[PATH_MAX], library[PATH_MAX], *arguments[] = {world.pool->path, library, NULL};
     if (!count)
         return 0;
     if (!mpirun_started_uncover())
         return error_set(error, "MPI_Comm_spawn needs a job started as 'mpirun uncover ...'");
-    if (find_helper(path, error))
+    if (find_helper(path, error) || find_library(library, error))
         return -1;
     MPI_Comm self, helpers;
     MPI_Info info = place_here();
