@@ -176,10 +176,9 @@ static enum room_phase start(struct run *run)
     }
     if (!start_measuring(run, &error))
         return ROOM_MEASURING;
-    if (run->drain) {
-        run_warn(run, true, "%s: %s", run->host, error.text);
+    if (run->board)
         crew_stop(&run->crew);
-    }
+    rundir_withdraw(&run->dir);
     const bool strict = run->options.strict;
     run_tell(run, "%s; %s", error.text,
              strict ? "stopping because of --strict" : "the command runs unmeasured");

@@ -123,11 +123,9 @@ static enum claim claim_run(struct rundir *dir, const char *output, const struct
     }
     if (claim != CLAIM_OURS)
         return claim;
-    char stream[128];
-    snprintf(stream, sizeof stream, "%s.stream", dir->node);
     if (rundir_is_marked(dir, RUNDIR_ENDED))
         claim = CLAIM_TAKEN;
-    else if ((dir->stream_fd = create_at(dir->raw_fd, stream)) < 0)
+    else if ((dir->stream_fd = create_at(dir->raw_fd, dir->stream)) < 0)
         claim = errno == EEXIST ? CLAIM_TAKEN
                                 : error_set(error, "cannot write in %s/raw: %m", dir->shown);
     if (claim != CLAIM_OURS)
@@ -147,6 +145,7 @@ static void name_node(struct rundir *dir)
         snprintf(dir->node, sizeof dir->node, "%s", host);
     else
         snprintf(dir->node, sizeof dir->node, "node-%08x", hash);
+    snprintf(dir->stream, sizeof dir->stream, "%s.stream", dir->node);
 }
 
 /* A key serves several runs when a rank's script calls uncover again. Every node counts them the
@@ -177,6 +176,12 @@ void rundir_close(struct rundir *dir)
     if (dir->stream_fd >= 0)
         close(dir->stream_fd);
     dir->raw_fd = dir->stream_fd = -1;
+}
+
+void rundir_withdraw(const struct rundir *dir)
+{
+    if (dir->stream_fd >= 0)
+        unlinkat(dir->raw_fd, dir->stream, 0);
 }
 
 bool rundir_mark(const struct rundir *dir, const char *marker)

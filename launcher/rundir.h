@@ -15,6 +15,7 @@ struct rundir {
     char name[96];        /* unique to the run */
     char key[288];        /* the job's, and which of its runs this is */
     char node[96];        /* this node's part in file names */
+    char stream[112];
     bool displaced;       /* the folder that was asked for holds another run */
     int raw_fd, stream_fd;
 };
@@ -24,6 +25,9 @@ struct rundir {
 MUST_CHECK int rundir_claim(struct rundir *dir, const struct job *job, const char *output,
                             const struct settings *settings, struct error *error);
 void rundir_close(struct rundir *dir);
+
+/* Removes the node's file, if it has one, so that no other node counts on it. */
+void rundir_withdraw(const struct rundir *dir);
 
 /* Sets a marker. False if another node has set it. */
 bool rundir_mark(const struct rundir *dir, const char *marker);

@@ -159,6 +159,7 @@ static void conclude(struct room *room)
         return;
     }
     child_unbind();
+    fcntl(STDERR_FILENO, F_SETFD, 0); /* our stand-in for one that was closed */
     if (!run_line(ending->convert))
         visit_say("Extrae's trace could not be made; the command was: %s", ending->convert);
     if (!run_line(ending->merge))

@@ -205,7 +205,8 @@ test_an_installation_with_an_odd_path() {
     workload storm
     status 0 "$MPIRUN" -np 2 "$home/bin/uncover" -o "it's a"$'\n'"run" ./storm 10
     lacks err 'ld.so'
-    valid "it's a"$'\n'"run/trace.prv"
+    mv "it's a"$'\n'"run" run
+    valid run/trace.prv
     holds check.json '.messages.count == 20'
 }
 
