@@ -44,7 +44,8 @@ static void adapt(xmlNode *root, const struct settings *settings, const char *di
     }
     xmlNode *storage = add_enabled(root, "storage", NULL);
     add_enabled(storage, "trace-prefix", settings->trace_prefix ? settings->trace_prefix : "TRACE");
-    add_enabled(storage, "temporal-directory", directory);
+    add_enabled(storage, "temporal-directory",
+                settings->temporal_directory ? settings->temporal_directory : directory);
     add_enabled(storage, "final-directory", directory);
 }
 

@@ -90,7 +90,8 @@ MUST_CHECK int settings_load(struct settings *settings, const struct options *op
                              struct error *error);
 void settings_free(struct settings *settings);
 
-/* Writes Extrae's own copy of the user's XML: its storage in `directory`, and its uncore and
- * network sampling and its merge switched off. Without a user's file it traces MPI and OpenMP. */
+/* Writes Extrae's own copy of the user's XML: its storage in `directory` (but for a user's
+ * temporal-directory), and its uncore and network sampling and its merge switched off. Without a
+ * user's file it traces MPI and OpenMP. */
 MUST_CHECK int settings_write_for_extrae(const struct settings *settings, const char *directory,
                                          const char *path, struct error *error);
