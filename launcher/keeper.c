@@ -164,6 +164,9 @@ static int start_measuring(struct run *run, struct error *error)
         run_warn(run, true, "%s: %s", run->host, error->text);
     }
     tell_at_start(run);
+    /* From this first write on the file can be merged, whatever becomes of us or the disk. */
+    run->board->flush_asked++;
+    drain_step(run->drain, 0);
     return 0;
 }
 

@@ -69,6 +69,7 @@ static noreturn void become_srun(const struct step *step, char *self, uint32_t h
     const uint32_t nodes = (uint32_t)job_variable("SLURM_JOB_NUM_NODES", 1);
     char *const start[] = {"srun",
                            "--job-name=uncover",
+                           "--quiet",
                            "--overlap",
                            "--whole",
                            "--overcommit",

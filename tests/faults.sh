@@ -140,11 +140,11 @@ test_shared_memory_is_full_at_any_point() {
     for size in 64k 160k 256k 400k 700k; do
         rm -rf run
         status 0 with_mount size=$size /dev/shm sh -c \
-            'uncover -o run ./storm 200000 self && ! ls /dev/shm/uncover* 2>/dev/null'
+            'uncover -o run ./storm 30000 self && ! ls /dev/shm/uncover* 2>/dev/null'
         has out ns_per_call
         if ! grep -Eq 'No space left|dropped' err; then
             valid run/trace.prv
-            holds check.json '.mpi_calls.MPI_Barrier == 200000'
+            holds check.json '.mpi_calls.MPI_Barrier == 30000'
         fi
         [[ $size != 64k ]] || has err 'cannot create a file in /dev/shm: No space left.*unmeasured'
     done

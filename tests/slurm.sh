@@ -12,8 +12,8 @@ cluster() {
     fi
     PATH=$PATH:/usr/sbin need slurmctld slurmd srun munged
     declare -f >functions
-    SCRATCH=$SCRATCH SC_SKEW=1000 SLURM_MPI_TYPE=pmix timeout 150 slurm-cluster 2 "${@:2}" \
-        bash -eE -o pipefail -c '. ./functions
+    SCRATCH=$SCRATCH SC_SKEW=1000 SC_CONF=MpiDefault=pmix$'\n'${SC_CONF-} \
+        timeout 100 slurm-cluster 2 "${@:2}" bash -eE -o pipefail -c '. ./functions
             trap '\''echo "FAILED: $BASH_COMMAND" >&2'\'' ERR
             "$0"' "$1"
 }
@@ -150,7 +150,7 @@ partial_with_all_barriers() {
 
 on_bad_endings() {
     local signal
-    if srun -n2 uncover -o crash ./endings segv 2>err; then fail "the crash was hidden"; fi
+    if srun -K -n2 uncover -o crash ./endings segv 2>err; then fail "the crash was hidden"; fi
     same "$(lines err 'rank 1 ended by signal 11.*uncover-merge')" 1
     nodes_are_clean
     partial_with_all_barriers crash
@@ -180,7 +180,7 @@ need_pmi2() {
 }
 
 on_helper_step() {
-    if uncover --helpers step -o crash srun -n2 ./endings segv 2>err; then
+    if uncover --helpers step -o crash srun -K -n2 ./endings segv 2>err; then
         fail "the crash was hidden"
     fi
     same "$(lines err 'to merge, run')" 1
