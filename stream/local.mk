@@ -5,3 +5,5 @@ libstream_a_SOURCES = stream/board.c stream/board.h stream/calls.c stream/calls.
 	stream/pen.c stream/pen.h stream/pool.c stream/pool.h stream/record.c stream/record.h
 STREAM_LIBS = libstream.a $(COMMON_LIBS) $(JANSSON_LIBS) $(ZLIB_LIBS)
 dist_doc_DATA += doc/format.md
+dist_doc_DATA += doc/buffers.md
+TESTS += tests/buffers.sh
