@@ -64,7 +64,7 @@ static const char *trouble_of(struct crew *crew, uint32_t index)
     const struct board_helper *helper = &crew->board->helpers[index];
     const uint32_t owner = helper->owner;
     const bool gone = is_gone(crew, index, (pid_t)owner);
-    switch (helper->state) {
+    switch (atomic_load(&helper->state)) {
     case HELPER_WANTED:
         return "it did not start";
     case HELPER_FAILED:
