@@ -10,6 +10,8 @@
 #include "common/text.h"
 #include "merger/coarsen.h"
 #include "merger/mess.h"
+#include "merger/otf2.h"
+#include "merger/perfetto.h"
 #include "merger/prv_write.h"
 #include "merger/select.h"
 #include "merger/stage.h"
@@ -214,7 +216,14 @@ static int write_trace(const struct request *request, struct timeline *timeline,
         return error_set(
             error, "%s would replace the trace that is being read: choose another name with -o",
             path);
-    const int result = prv_write(timeline, path, crew, error);
+    int result = 0;
+    if (request->format == FORMAT_PRV)
+        result = prv_write(timeline, path, crew, error);
+    else if (crew->rank == 0)
+        result = request->format == FORMAT_OTF2 ? otf2_write(timeline, path, error)
+                                                : perfetto_write(timeline, path, error);
+    if (request->format != FORMAT_PRV)
+        result = crew_agree(crew, result, error);
     return result ? -1 : stage_commit(error);
 }
 

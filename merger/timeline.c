@@ -7,6 +7,7 @@
 #include "common/alloc.h"
 #include "common/text.h"
 #include "merger/interleave.h"
+#include "merger/otf2.h"
 #include "merger/prv_read.h"
 #include "merger/run.h"
 
@@ -15,6 +16,8 @@ static struct source *import(const char *path, struct model *model, struct forei
 {
     if (text_ends_with(path, ".prv") || text_ends_with(path, ".prv.gz"))
         return prv_read_open(path, model, clock, error);
+    if (text_ends_with(path, ".otf2"))
+        return otf2_read_open(path, model, clock, error);
     error_format(error, "%s is not a trace: its name does not end in .prv, .prv.gz or .otf2", path);
     return NULL;
 }

@@ -1,0 +1,19 @@
+/* Perfetto's counter tracks: rates for each socket, and each counter's raw counts. */
+#pragma once
+
+#include "merger/event.h"
+#include "merger/perfetto_packets.h"
+
+struct curves;
+
+/* `nodes` and `rows` are their tracks, and must outlive it. */
+struct curves *curves_create(struct packets *packets, const struct model *model,
+                             const uint64_t *nodes, const uint64_t *rows);
+
+void curves_sample(struct curves *curves, const struct event *sample);
+
+/* An EVENT_VALUE of a type with decimal places, which holds for the time since the one before. */
+void curves_value(struct curves *curves, const struct event *event, const struct label *type);
+
+/* Ends every track where its data ends, and frees them. */
+void curves_finish(struct curves *curves);
