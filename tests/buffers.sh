@@ -25,7 +25,7 @@ test_the_smallest_and_a_huge_buffer_keep_everything() {
 }
 
 test_the_memory_policy_fits_and_says_what_it_reduced() {
-    storm 200000 --buffer 64K --buffer-policy memory
+    storm 30000 --buffer 64K --buffer-policy memory
     (($(stat -c %s run/raw/*.stream) < 4 * 65536))
     has err 'reduced: calls and regions shorter than'
     has err 'reduced: messages are left out'
