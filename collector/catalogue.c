@@ -35,8 +35,9 @@ const struct family catalogue[] = {
      .caveat = "HBM is taken as 32 bytes a count, on which other tools disagree: check it with "
                "uncover-info --self-test"},
     /* Each channel has two sub-channels, and older kernels' aliases count only the first. */
-    {"gnr", "Intel Granite Rapids or Sierra Forest", INTEL "17[345]",
-     "uncore_imc_# uncore_type_6_#", "gnr_unc_imc", "imc",
+    {"gnr", "Intel Granite Rapids, Sierra Forest or Clearwater Forest",
+     INTEL "17[345] " INTEL "182 " INTEL "221", "uncore_imc_# uncore_type_6_#",
+     "gnr_unc_imc", "imc",
      .events = {{RD, "event=0x05,umask=0xcf + event=0x06,umask=0xcf", 64,
                  "UNC_M_CAS_COUNT_SCH0:RD+UNC_M_CAS_COUNT_SCH1:RD"},
                 {WR, "event=0x05,umask=0xf0 + event=0x06,umask=0xf0", 64,

@@ -33,3 +33,20 @@ libexec_uncover_papi_so_DEPENDENCIES = libcollector.a libcommon.a
 endif
 
 include tests/fake-imc/local.mk
+
+dist_man_MANS += collector/uncover-info.1
+dist_doc_DATA += doc/counters.md
+TESTS += tests/plan.sh tests/families.sh tests/counters.sh
+EXTRA_DIST += bench/helper.sh tests/collector-lib.sh tests/samples
+
+BENCHES += bench/helper.sh
+EXTRA_PROGRAMS += bench/bare-sampler
+bench_bare_sampler_LDADD = $(COLLECTOR_LIBS)
+bench_bare_sampler_DEPENDENCIES = $(filter %.a,$(COLLECTOR_LIBS))
+
+if HAVE_CMOCKA
+check_PROGRAMS += tests/unit/collector
+TESTS += tests/unit/collector
+tests_unit_collector_LDADD = $(COLLECTOR_LIBS) $(CMOCKA_LIBS)
+tests_unit_collector_DEPENDENCIES = $(filter %.a,$(COLLECTOR_LIBS))
+endif

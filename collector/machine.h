@@ -40,7 +40,7 @@ struct machine {
 MUST_CHECK int machine_load(struct machine *machine, const char *path, struct error *error);
 void machine_free(struct machine *machine);
 
-/* The description, with every PMU and all other files that have been read. */
+/* The description, with every PMU and port, and all other files that have been read. */
 json_t *machine_to_json(struct machine *machine);
 
 /* The text of a file, which stays the machine's, or NULL. */

@@ -9,13 +9,34 @@
 
 enum { FORMAT = 1, FILE_BYTES_MAX = 64 << 20, FILES_MAX = 100000 };
 
-static void read_folder(struct machine *machine, const char *pmu, const char *folder)
+static const char *const saved_files[] = {
+    PMU_FOLDER "/*/type",
+    PMU_FOLDER "/*/cpumask",
+    PMU_FOLDER "/*/format/*",
+    PMU_FOLDER "/*/events/*",
+    INFINIBAND_FOLDER "/*/ports/*/counters/*",
+    ETHERNET_FOLDER "/*/statistics/*",
+    "/proc/sys/kernel/perf_event_paranoid",
+    "/proc/sys/kernel/osrelease",
+};
+
+/* Reads every file whose path is `start` and then fits `pattern`, in which * is any name. */
+static void read_matching(struct machine *machine, const char *start, const char *pattern)
 {
-    json_t *names = machine_list(machine, PMU_FOLDER "/%s/%s", pmu, folder);
-    for (size_t i = 0; i < json_array_size(names); i++)
-        machine_text(machine, PMU_FOLDER "/%s/%s/%s", pmu, folder,
-                     json_string_value(json_array_get(names, i)));
+    const char *star = strchr(pattern, '*');
+    if (!star) {
+        machine_text(machine, "%s%s", start, pattern);
+        return;
+    }
+    char *folder = xprintf("%s%.*s", start, (int)(star - pattern - 1), pattern);
+    json_t *names = machine_list(machine, "%s", folder);
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        char *path = xprintf("%s/%s", folder, json_string_value(json_array_get(names, i)));
+        read_matching(machine, path, star + 1);
+        free(path);
+    }
     json_decref(names);
+    free(folder);
 }
 
 static json_t *cpus_json(const struct cpus *cpus)
@@ -28,17 +49,9 @@ static json_t *cpus_json(const struct cpus *cpus)
 
 json_t *machine_to_json(struct machine *machine)
 {
-    json_t *pmus = machine_list(machine, PMU_FOLDER), *sockets = json_array();
-    for (size_t i = 0; i < json_array_size(pmus); i++) {
-        const char *pmu = json_string_value(json_array_get(pmus, i));
-        machine_text(machine, PMU_FOLDER "/%s/type", pmu);
-        machine_text(machine, PMU_FOLDER "/%s/cpumask", pmu);
-        read_folder(machine, pmu, "format");
-        read_folder(machine, pmu, "events");
-    }
-    json_decref(pmus);
-    machine_text(machine, "/proc/sys/kernel/perf_event_paranoid");
-    machine_text(machine, "/proc/sys/kernel/osrelease");
+    json_t *sockets = json_array();
+    for (size_t i = 0; i < COUNT_OF(saved_files); i++)
+        read_matching(machine, "", saved_files[i]);
     for (size_t i = 0; i < machine->socket_count; i++) {
         const struct socket *socket = &machine->sockets[i];
         json_array_append_new(sockets,

@@ -15,7 +15,7 @@ EMULATOR_PFM = tests/fake-imc/shim_pfm.c
 endif
 
 .PHONY: emulator
-emulator: $(EMULATOR)
+emulator bench: $(EMULATOR)
 
 tests/fake-imc/imc-traffic: tests/fake-imc/traffic.c $(EMULATOR_COMMON)
 	$(EMULATOR_BUILD)

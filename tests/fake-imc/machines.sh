@@ -202,7 +202,7 @@ machine_intel() {
 
 machine_intel_sch() {
     local n
-    cpu GenuineIntel 6 221 'Clearwater Forest'
+    cpu GenuineIntel 19 2 'future server with sub-channels'
     for n in 0 1; do
         pmu uncore_imc_$n 0,1 event=0-7 umask=8-15,32-55
         named cas_count_read_sch0 event=0x05,umask=0xcf
