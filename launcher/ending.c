@@ -33,7 +33,7 @@ int ending_prepare(struct run *run, struct error *error)
 {
     struct room_shared *shared = run->room.shared;
     if (run->settings.tracer == TRACER_EXTRAE) {
-        char *command = extrae_merge_command(&run->settings, &run->dir, shared->extrae.library);
+        char *command = extrae_merge_command(&run->settings, &run->dir, &shared->extrae);
         snprintf(shared->ending.convert, sizeof shared->ending.convert, "%s", command);
         free(command);
     }
@@ -69,9 +69,8 @@ static struct census await_latecomers(const struct run *run, bool failed)
 static uint64_t bytes_to_merge(const struct run *run)
 {
     char *raw = xprintf("%s/raw", run->dir.path);
-    char *storage = extrae_storage(&run->settings, &run->dir);
-    const uint64_t bytes = folder_bytes(raw) + folder_bytes(storage);
-    free(storage);
+    const char *extrae = run->room.shared->extrae.final_directory;
+    const uint64_t bytes = folder_bytes(raw) + (*extrae ? folder_bytes(extrae) : 0);
     free(raw);
     return bytes;
 }

@@ -40,6 +40,11 @@ static void add_extrae(struct environment *environment, const struct room_extrae
     const char *name = strrchr(extrae->library, '/');
     add(environment, xprintf("EXTRAE_CONFIG_FILE=%s", extrae->config));
     add(environment, xstrdup("EXTRAE_DISABLE_MERGE=1"));
+    /* An Extrae that was built without libxml2 reads these instead. */
+    add(environment, xstrdup("EXTRAE_ON=1"));
+    add(environment, xprintf("EXTRAE_PROGRAM_NAME=%s", extrae->prefix));
+    add(environment, xprintf("EXTRAE_DIR=%s", extrae->temporal_directory));
+    add(environment, xprintf("EXTRAE_FINAL_DIR=%s", extrae->final_directory));
     if (!getenv("EXTRAE_HOME"))
         add(environment,
             xprintf("EXTRAE_HOME=%.*s/..", (int)(name - extrae->library), extrae->library));

@@ -7,7 +7,7 @@
 
 /* A list of NAME=value that ends with NULL. */
 struct environment {
-    char *entries[8];
+    char *entries[12];
     size_t count;
 };
 

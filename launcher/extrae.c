@@ -61,7 +61,7 @@ static char *make_absolute(char *path)
 }
 
 /* Jobs that share a final-directory must not overwrite each other's files. */
-char *extrae_storage(const struct settings *settings, const struct rundir *dir)
+static char *storage_of(const struct settings *settings, const struct rundir *dir)
 {
     if (!settings->final_directory)
         return xprintf("%s/extrae", dir->path);
@@ -71,12 +71,18 @@ char *extrae_storage(const struct settings *settings, const struct rundir *dir)
 int extrae_prepare(const struct settings *settings, const struct rundir *dir,
                    struct room_extrae *extrae, struct error *error)
 {
-    char *storage = extrae_storage(settings, dir), *folder = xprintf("%s/extrae", dir->path);
+    char *storage = storage_of(settings, dir), *folder = xprintf("%s/extrae", dir->path);
     /* Every node writes the same file, while the ranks of others may be reading it. */
     char *draft = xprintf("%s/.%s.xml", folder, dir->node);
     snprintf(extrae->config, sizeof extrae->config, "%s/extrae.xml", folder);
+    snprintf(extrae->prefix, sizeof extrae->prefix, "%s",
+             settings->trace_prefix ? settings->trace_prefix : "TRACE");
+    snprintf(extrae->final_directory, PATH_MAX, "%s", storage);
+    snprintf(extrae->temporal_directory, PATH_MAX, "%s",
+             settings->temporal_directory ? settings->temporal_directory : storage);
     int result = 0;
     if (folder_make(folder, error) || folder_make(storage, error) ||
+        folder_make(extrae->temporal_directory, error) ||
         settings_write_for_extrae(settings, storage, draft, error))
         result = -1;
     else if (link(draft, extrae->config) && access(extrae->config, F_OK) &&
@@ -167,12 +173,10 @@ static void print_users_options(FILE *out, const char *config_path)
 }
 
 char *extrae_merge_command(const struct settings *settings, const struct rundir *dir,
-                           const char *library)
+                           const struct room_extrae *extrae)
 {
-    char *storage = extrae_storage(settings, dir);
-    char *merger = quote(find_merger(library));
-    char *list = quote(
-        xprintf("%s/%s.mpits", storage, settings->trace_prefix ? settings->trace_prefix : "TRACE"));
+    char *merger = quote(find_merger(extrae->library));
+    char *list = quote(xprintf("%s/%s.mpits", extrae->final_directory, extrae->prefix));
     char *trace = quote(xprintf("%s/" EXTRAE_TRACE, dir->path));
     char *log = quote(xprintf("%s/extrae/mpi2prv.log", dir->path));
     char *command = NULL;
@@ -186,6 +190,5 @@ char *extrae_merge_command(const struct settings *settings, const struct rundir 
     free(trace);
     free(list);
     free(merger);
-    free(storage);
     return command;
 }

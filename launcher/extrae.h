@@ -12,13 +12,10 @@
 MUST_CHECK int extrae_find(const struct settings *settings, char library[PATH_MAX],
                            struct error *error);
 
-/* The folder of Extrae's intermediate files. The caller frees it. */
-char *extrae_storage(const struct settings *settings, const struct rundir *dir);
-
-/* Makes the folders, and writes extrae->config. */
+/* Makes the folders and Extrae's XML, and fills in all but the library. */
 MUST_CHECK int extrae_prepare(const struct settings *settings, const struct rundir *dir,
                               struct room_extrae *extrae, struct error *error);
 
 /* The shell command that makes EXTRAE_TRACE. The caller frees it. */
 char *extrae_merge_command(const struct settings *settings, const struct rundir *dir,
-                           const char *library);
+                           const struct room_extrae *extrae);

@@ -40,9 +40,10 @@ struct seat {
     int32_t status; /* of the command, as waitpid gives it */
 };
 
-/* What a command needs in its environment besides the board. Both are empty without Extrae. */
+/* What a command needs in its environment besides the board. All is empty without Extrae. */
 struct room_extrae {
     char library[PATH_MAX], config[PATH_MAX];
+    char prefix[256], temporal_directory[PATH_MAX], final_directory[PATH_MAX];
 };
 
 /* Shell commands for the last launcher of the job to run, or empty. */

@@ -58,7 +58,8 @@ static void forget_srun_defaults(void)
                                         "SLURM_EXCLUSIVE",       "SLURM_HINT",
                                         "SLURM_HOSTFILE",        "SLURM_LABELIO",
                                         "SLURM_STDINMODE",       "SLURM_STDOUTMODE",
-                                        "SLURM_STDERRMODE",      "SLURM_UNBUFFEREDIO"};
+                                        "SLURM_STDERRMODE",      "SLURM_UNBUFFEREDIO",
+                                        "SLURM_CPU_BIND"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         unsetenv(names[i]);
 }
@@ -69,13 +70,11 @@ static noreturn void become_srun(const struct step *step, char *self, uint32_t h
     const uint32_t nodes = (uint32_t)job_variable("SLURM_JOB_NUM_NODES", 1);
     char *const start[] = {"srun",
                            "--job-name=uncover",
-                           "--quiet",
                            "--overlap",
                            "--whole",
                            "--overcommit",
                            "--mpi=pmi2",
                            "--export=ALL",
-                           "--cpu-bind=none",
                            "--distribution=block",
                            "--kill-on-bad-exit=0",
                            "--wait=0",
@@ -130,10 +129,8 @@ static int await_report(struct step *step, struct error *error)
     if (poll(&output, 1, REPORT_LIMIT_MS) > 0 && getdelim(&text, &capacity, 0, step->output) > 0)
         report = strstr(text, STEP_REPORT);
     int phase = -1;
-    if (report && report[strlen(STEP_REPORT)]) {
-        report += strlen(STEP_REPORT);
-        phase = *report - '0';
-        snprintf(step->extrae.config, sizeof step->extrae.config, "%s", report + 1);
+    if (report && fread(&step->extrae, sizeof step->extrae, 1, step->output)) {
+        phase = report[strlen(STEP_REPORT)] - '0';
     } else {
         error_format(error, "srun --overlap --mpi=pmi2 could not start the helpers' step");
         kill(step->srun, SIGTERM);
@@ -171,9 +168,10 @@ static int lead(const struct options *options, char **argv)
         visit_say("%s", error.text);
         return W_EXITCODE(EXIT_REFUSED, 0);
     }
+    const bool with_extrae = step.extrae.library[0];
     int phase = start_step(&step, helpers, argv, &error) ? -1 : await_report(&step, &error);
-    if (step.extrae.library[0] && !step.extrae.config[0] && phase == ROOM_MEASURING)
-        phase = ROOM_UNMEASURED;
+    if (with_extrae && !step.extrae.config[0] && phase == ROOM_MEASURING)
+        phase = ROOM_UNMEASURED; /* on the node that reports */
     const bool untraced = phase == ROOM_MEASURING && environment_build(&environment, step.room_path,
                                                                        &step.extrae, false, &error);
     if (phase < 0 || untraced)

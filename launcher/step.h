@@ -8,7 +8,7 @@
  * and learn it from their environment. Unlike a command line, other users cannot read that. */
 #define STEP_ROOM_VARIABLE "UNCOVER_STEP_ROOM"
 
-/* The report is this, the digit of a room_phase, the path of Extrae's XML, a NUL and a newline. */
+/* The report is this, the digit of a room_phase, a NUL, a struct room_extrae and a newline. */
 #define STEP_REPORT "uncover-step:"
 
 /* Gives the exit status. `argv` is the leader's, with one character before each argument, which

@@ -11,6 +11,7 @@
 
 #include "collector/sampler.h"
 #include "config/options.h"
+#include "launcher/child.h"
 #include "launcher/step.h"
 #include "launcher/visit.h"
 
@@ -124,8 +125,10 @@ static void report(const struct host *host, const struct place *place)
     if (place->node > 0)
         return;
     const int phase = failed < place->nodes ? ROOM_MEASURING : ROOM_UNMEASURED;
-    printf(STEP_REPORT "%d%s%c\n", refused ? ROOM_REFUSED : phase,
-           host->room.shared ? host->room.shared->extrae.config : "", '\0');
+    static const struct room_extrae none;
+    printf(STEP_REPORT "%d%c", refused ? ROOM_REFUSED : phase, '\0');
+    fwrite(host->room.shared ? &host->room.shared->extrae : &none, sizeof none, 1, stdout);
+    putchar('\n');
     fflush(stdout);
 }
 
@@ -145,6 +148,7 @@ int step_rank_main(char **argv, const char *room_path)
         argv[argc]++;
     /* scancel and the time limit address every step, and this one is to outlast the others. */
     visit_ignore_signals();
+    child_unbind();
     if (options_parse(&host.options, argc, argv, &host.error) || find_place(&place))
         return 1;
 

@@ -234,7 +234,7 @@ test_batch_script_for_sidecars() {
 test_batch_script_for_helper_ranks() {
     submit ranks
     exact_burst run-2/trace.prv n2
-    helpers_were openmpi
+    helpers_were helper-rank
 }
 
 test_batch_script_for_a_helper_step() {
