@@ -30,6 +30,7 @@ SH
 measure() {
     "${emulator[@]}" uncover -o "$1" --source "$1" --tracer none --no-merge sh job >figures 2>log
     read -r helper_ns bare_ns kib <figures
+    ((helper_ns > 0 && bare_ns > 0)) || fail "nothing was measured: $(<log)"
     samples "$1" >samples.json
     holds samples.json '[.counters[] | select(.helper == 0 and .scale == 64)] | length == 12'
 }

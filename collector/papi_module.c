@@ -9,6 +9,8 @@
 #include "collector/preset.h"
 #include "common/alloc.h"
 
+enum { PFM_PMUS_MAX = 4096 }; /* the library may be newer than its header's PFM_PMU_MAX */
+
 /* PAPI takes the events of one component in a set, and runs one set of each. */
 struct set {
     int component, handle;
@@ -147,7 +149,7 @@ static bool is_uncore(int pmu, pfm_pmu_info_t *info)
 static const char *uncore_pmu(size_t index)
 {
     pfm_pmu_info_t info;
-    for (int pmu = 0; pmu < PFM_PMU_MAX && pfm_initialize() == PFM_SUCCESS; pmu++)
+    for (int pmu = 0; pmu < PFM_PMUS_MAX && pfm_initialize() == PFM_SUCCESS; pmu++)
         if (is_uncore(pmu, &info) && info.is_present && index-- == 0)
             return info.name;
     return NULL;
@@ -205,7 +207,7 @@ static void visit_event(int index, void (*visit)(void *context, const char *name
 static void each_name(void (*visit)(void *context, const char *name), void *context)
 {
     pfm_pmu_info_t info;
-    for (int pmu = 0; pmu < PFM_PMU_MAX && pfm_initialize() == PFM_SUCCESS; pmu++) {
+    for (int pmu = 0; pmu < PFM_PMUS_MAX && pfm_initialize() == PFM_SUCCESS; pmu++) {
         if (!is_uncore(pmu, &info))
             continue;
         /* The further boxes of a kind have the events of its first. */

@@ -167,10 +167,8 @@ static void print_cores(const struct plan *plan, enum helper_mode mode, const st
     if (!needs->free_cores)
         fprintf(out, "\nThis machine has too few cores to give each helper its own.\n");
     else
-        fprintf(out,
-                "\nTo give each helper a core of its own, run %u single-threaded ranks on a "
-                "node:\n",
-                needs->free_cores);
+        fprintf(out, "\nTo give each helper a core of its own, run the ranks on %u of %u cores:\n",
+                needs->free_cores, needs->cores);
     for (size_t i = 0; i < json_array_size(needs->sbatch); i++)
         fprintf(out, "%s\n", json_string_value(json_array_get(needs->sbatch, i)));
     if (mode == HELPERS_RANKS && needs->free_cores)

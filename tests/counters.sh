@@ -271,4 +271,16 @@ test_cpu_counters_that_cannot_be_counted_never_stop_the_job() {
         split(" ")[0]] == ["PAPI_NO_SUCH", "NONSENSE", "nowhere/event=1/"]'
 }
 
+# Counting in threads is the tracer's part; this shows what it is given.
+test_a_derived_preset_becomes_its_native_terms() {
+    need_papi
+    [[ $(uname -m) == x86_64 ]] || skip "libpfm has Skylake's events only on x86"
+    counters_xml '<cpu enabled="yes"><set enabled="yes">PAPI_TOT_INS,PAPI_DP_OPS</set></cpu>'
+    FAKE_IMC_LOG=$PWD/opens record --with cores -- c.xml true
+    holds samples.json '.cpu_counters | map(sub(":.*"; "")) ==
+        ["PAPI_TOT_INS", "PAPI_DP_OPS*1", "PAPI_DP_OPS*2", "PAPI_DP_OPS*4", "PAPI_DP_OPS*8"]'
+    same "$(awk '/keeper.*member/ { print $2, $3 }' opens | xargs)" \
+        'type=4 config=0x1c7 type=4 config=0x4c7 type=4 config=0x10c7 type=4 config=0x40c7'
+}
+
 run_tests

@@ -310,6 +310,12 @@ machine_vm() {
 
 # What --with adds to any machine.
 
+# Skylake's core PMU, as libpfm and PAPI's presets know it. All its events count page faults.
+with_cores() {
+    setting FAKE_IMC_CORES 1
+    setting LIBPFM_FORCE_PMU skx
+}
+
 with_rapl() {
     local scale=2.3283064365386962890625e-10
     pmu power 0,1 event=0-7

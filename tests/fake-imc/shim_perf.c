@@ -21,7 +21,7 @@ enum { FIRST_TYPE = 4200, TYPES = 1000, FDS = 1024, MEMBERS = 16 };
 enum { TYPE, CONFIG, CPU, SOCKET, CHANNEL, WHICH, DIVISOR, PHASE, COLUMNS };
 
 static struct event {
-    bool open;
+    bool open, kernels_own;
     uint64_t wire[COLUMNS], read_format, zero, reads;
     size_t member_count;
     int members[MEMBERS];
@@ -117,11 +117,29 @@ static uint64_t count_of(const struct event *event)
     return (flow + event->wire[PHASE]) / event->wire[DIVISOR] - event->zero;
 }
 
+static struct perf_event_attr copy_of(const struct perf_event_attr *attr)
+{
+    struct perf_event_attr copy = {0};
+    const size_t size = attr->size ? attr->size : PERF_ATTR_SIZE_VER0;
+    memcpy(&copy, attr, size < sizeof copy ? size : sizeof copy);
+    copy.size = sizeof copy;
+    return copy;
+}
+
+/* Each event of the cores counts the thread's page faults. */
+static long open_core_event(const struct perf_event_attr *attr, int pid, int cpu, int leader,
+                            long flags)
+{
+    struct perf_event_attr real = copy_of(attr);
+    log_open(&real, pid, cpu, leader);
+    real.type = PERF_TYPE_SOFTWARE;
+    real.config = PERF_COUNT_SW_PAGE_FAULTS;
+    return NEXT(syscall)(SYS_perf_event_open, &real, pid, cpu, leader, flags);
+}
+
 static long open_event(const struct perf_event_attr *attr, int pid, int cpu, int leader, long flags)
 {
-    struct perf_event_attr real = {0};
-    const size_t size = attr->size ? attr->size : PERF_ATTR_SIZE_VER0;
-    memcpy(&real, attr, size < sizeof real ? size : sizeof real);
+    struct perf_event_attr real = copy_of(attr);
     struct event event = {.open = true, .read_format = attr->read_format};
     const int failure = check(&real, pid, cpu, leader, &event);
     if (failure) {
@@ -130,7 +148,6 @@ static long open_event(const struct perf_event_attr *attr, int pid, int cpu, int
     }
     log_open(&real, pid, cpu, leader);
     const bool cpu_wide = getenv("FAKE_IMC_CPU_WIDE") != NULL;
-    real.size = sizeof real;
     real.type = PERF_TYPE_SOFTWARE;
     real.config = !cpu_wide           ? PERF_COUNT_SW_DUMMY
                   : event.wire[WHICH] ? PERF_COUNT_SW_PAGE_FAULTS_MIN
@@ -139,8 +156,9 @@ static long open_event(const struct perf_event_attr *attr, int pid, int cpu, int
     real.inherit = 0;
     const long fd = NEXT(syscall)(SYS_perf_event_open, &real, cpu_wide ? -1 : 0,
                                   cpu_wide ? cpu : -1, leader, flags);
-    if (fd < 0 || fd >= FDS || cpu_wide)
+    if (fd < 0 || fd >= FDS)
         return fd;
+    event.kernels_own = cpu_wide;
     event.zero = count_of(&event);
     events[fd] = event;
     struct event *head = &events[leader < 0 ? fd : leader];
@@ -160,6 +178,9 @@ EXPORT long syscall(long sysno, ...)
     const struct perf_event_attr *attr = (const struct perf_event_attr *)word[0];
     if (sysno == SYS_perf_event_open && attr && attr->type - FIRST_TYPE < TYPES)
         return open_event(attr, (int)word[1], (int)word[2], (int)word[3], word[4]);
+    if (sysno == SYS_perf_event_open && attr && getenv("FAKE_IMC_CORES") &&
+        (attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_RAW))
+        return open_core_event(attr, (int)word[1], (int)word[2], (int)word[3], word[4]);
     real = real ? real : NEXT(syscall);
     return real(sysno, word[0], word[1], word[2], word[3], word[4], word[5]);
 }
@@ -206,7 +227,7 @@ EXPORT ssize_t read(int fd, void *buf, size_t nbytes)
     real = real ? real : NEXT(read);
     const ssize_t length = real(fd, buf, nbytes);
     struct event *event = event_of(fd);
-    return length <= 0 || !event || fill_in(event, buf) ? length : 0;
+    return length <= 0 || !event || event->kernels_own || fill_in(event, buf) ? length : 0;
 }
 
 EXPORT ssize_t checked_read(int fd, void *buffer, size_t bytes, size_t room) __asm__("__read_chk");
