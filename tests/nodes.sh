@@ -32,19 +32,19 @@ aligned() {
 test_clocks_of_five_nodes_under_srun() {
     use_mpi openmpi
     workload sums
-    on_cluster 5 'srun --mpi=pmix -n 7 -m cyclic uncover --merge -o run ./sums'
+    on_cluster 5 'srun --mpi=pmix -n 7 -m cyclic uncover --merge -o run ./sums late'
     same "$(<out)" "7 ranks, sum 721"
     lacks err 'real-time|unmatched|before they are sent'
     aligned run 5
     holds check.json '.messages.count == 7 and (.mpi_calls | keys) ==
-        ["MPI_Allreduce", "MPI_Finalize", "MPI_Init", "MPI_Sendrecv"]'
+        ["MPI_Allreduce", "MPI_Barrier", "MPI_Finalize", "MPI_Init", "MPI_Sendrecv"]'
 }
 
 test_clocks_under_mpich() {
     use_mpi mpich
     workload sums
     on_cluster 2 "srun --mpi=pmi2 -n 2 uncover --merge -o run ./sums
-        $MPIRUN -np 2 -ppn 1 uncover --merge -o hydra ./sums"
+        $MPIRUN -np 2 -ppn 1 uncover --merge -o hydra ./sums late"
     same "$(uniq -c out | xargs)" "2 2 ranks, sum 201"
     aligned run 2
     aligned hydra 2

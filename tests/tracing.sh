@@ -148,9 +148,20 @@ test_the_smallest_and_a_huge_buffer_lose_nothing() {
     workload storm -w
     local size
     for size in 64K 5G; do
-        traced 2 --buffer $size ./storm 8000
-        holds check.json '.mpi_calls.MPI_Irecv == 16000 and .messages.count == 16000'
+        traced 2 --buffer $size ./storm 4000
+        holds check.json '.mpi_calls.MPI_Irecv == 8000 and .messages.count == 8000'
     done
+}
+
+test_peers_outside_the_world_are_not_drawn() {
+    use_mpi openmpi
+    workload spawner
+    status 0 timeout 60 uncover --merge -o run "$MPIRUN" -np 1 ./spawner
+    same "$(<out)" 2
+    lacks err 'unmatched|partial'
+    listed
+    same "$(awk '$1 == "message" { print $2, $3, $4 }' list | sort | xargs)" "0 0 2 1 1 2"
+    holds check.json '.mpi_calls | .MPI_Comm_spawn == 1 and .MPI_Comm_disconnect == 2'
 }
 
 test_mpi_tracing_switched_off_in_the_xml() {

@@ -8,6 +8,10 @@
 #include <unistd.h>
 
 #include "collector/sampler.h"
+#include "stream/board.h"
+#include "tracer/lineage.h"
+
+enum { POLL_US = 5000, GRACE_US = 20000 };
 
 /* Holds either kind of handle, a pointer or an int, on a little-endian machine. */
 typedef uintptr_t handle;
@@ -33,14 +37,44 @@ static int visit_mpi(const char *path)
     return rank;
 }
 
+/* Lists the node's tasks: for each rank, its ancestor that the same daemon started as us. */
+static size_t find_tasks(const char *board_path, pid_t tasks[BOARD_PROCESSES])
+{
+    struct error error;
+    struct board *board = board_open(board_path, &error);
+    size_t count = 0;
+    for (uint32_t i = 0; board && i < board->process_count; i++) {
+        const struct board_process *process = &board->processes[i];
+        pid_t pid = process->state == PROCESS_LIVE && process->facts.world ? process->facts.pid : 0;
+        while (pid > 0 && lineage_parent(pid) != getppid())
+            pid = lineage_parent(pid);
+        if (pid > 0)
+            tasks[count++] = pid;
+    }
+    board_close(board);
+    return count;
+}
+
+/* Open MPI 5's mpirun returns 0 for a job that crashed, if a spawned one ends while it is dying. */
+static void outlast(const pid_t *tasks, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        while (lineage_parent(tasks[i]) == getppid())
+            usleep(POLL_US);
+    usleep(GRACE_US);
+}
+
 int main(int argc, char **argv)
 {
     if (argc != 3)
         errx(2, "only uncover --helpers ranks starts this program");
     struct error error;
+    pid_t tasks[BOARD_PROCESSES];
+    const size_t task_count = find_tasks(argv[1], tasks);
     const int index = visit_mpi(argv[2]);
     /* A short job may be over by now, and its board gone. */
     if (sampler_run(argv[1], (uint32_t)index, &error) && access(argv[1], F_OK) == 0)
         warnx("helper %d: %s", index, error.text);
+    outlast(tasks, task_count);
     return 0;
 }

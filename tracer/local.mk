@@ -13,7 +13,7 @@ libexec_uncover_anchors_so_LDADD = $(COMMON_LIBS)
 libexec_uncover_anchors_so_DEPENDENCIES = libcommon.a
 
 private_PROGRAMS += libexec/uncover/uncover-helper-rank
-libexec_uncover_uncover_helper_rank_SOURCES = tracer/helper_rank.c
+libexec_uncover_uncover_helper_rank_SOURCES = tracer/helper_rank.c tracer/lineage.c
 libexec_uncover_uncover_helper_rank_LDADD = $(COLLECTOR_LIBS)
 libexec_uncover_uncover_helper_rank_DEPENDENCIES = $(filter %.a,$(COLLECTOR_LIBS))
 
