@@ -6,6 +6,7 @@
 
 #include "common/alloc.h"
 #include "report/plots.h"
+#include "report/read_ahead.h"
 
 static bool is_memory(const struct counter *counter)
 {
@@ -200,16 +201,17 @@ static inline void take(struct analysis *analysis, const struct event *event)
     }
 }
 
+static void take_all(void *analysis, const struct event *events, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        take(analysis, &events[i]);
+}
+
 int analysis_run(struct analysis *analysis, struct timeline *timeline, struct error *error)
 {
-    struct event events[SOURCE_ROOM_MIN];
     counters_start(analysis);
-    for (size_t count = 1; count;) {
-        if (timeline_read(timeline, events, COUNT_OF(events), &count, error))
-            return -1;
-        for (size_t i = 0; i < count; i++)
-            take(analysis, &events[i]);
-    }
+    if (read_ahead(timeline, take_all, analysis, error))
+        return -1;
     finish(analysis);
     return 0;
 }

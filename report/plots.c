@@ -129,8 +129,11 @@ void plots_add_point(struct plots *plots, const struct mess *mess, double gbs, u
 
 static char *member_name(const struct analysis *analysis, enum plot plot, uint32_t member)
 {
-    if (plot == PLOT_ACTIVITY)
-        return xstrdup(analysis->model->rows[member].name);
+    if (plot == PLOT_ACTIVITY) {
+        const struct row *const row = &analysis->model->rows[member];
+        return row->thread == 1 ? xprintf("rank %u", row->task - 1)
+                                : xprintf("rank %u.%u", row->task - 1, row->thread - 1);
+    }
     const struct channel *const channel =
         plot == PLOT_CHANNELS ? &analysis->channels[member] : NULL;
     const struct socket *const socket = &analysis->sockets[channel ? channel->socket : member];

@@ -1,0 +1,55 @@
+#!/bin/bash
+# The report against the merge of the same run, its memory, and what a live query costs.
+# shellcheck source=bench/lib.sh
+. "$SRC/bench/lib.sh"
+PATH=$PATH:$BUILD/bench
+
+# against_merge WHAT RUN: leaves the report's memory in mib.
+against_merge() {
+    PREPARE="rm -f $2/trace.prv"
+    measure uncover-merge "$2"
+    local merge=$seconds
+    measure uncover-report "$2" --html page.html
+    figure "$1: HTML page of $(($(stat -c %s page.html) / 1000)) kB" "$seconds" s
+    measure uncover-report "$2"
+    figure "$1: text" "$seconds" s
+    target "$1: report / merge" "$(calc "$seconds / $merge")" '<=' 1
+}
+
+workload storm
+"$MPIRUN" -np 2 uncover --no-merge -o storm.run ./storm 500000 >/dev/null 2>&1
+against_merge "storm on 2 ranks" storm.run
+
+for steps in 30000 300000; do
+    generate $steps.run 1 2 $steps
+    against_merge "$((steps / 98)) thousand calls" $steps.run
+    target "its memory, MiB" "$mib" '<=' 32
+done
+
+generate wide.run 128 128 50
+against_merge "16,384 ranks" wide.run
+target "its memory, MiB" "$mib" '<=' 256
+
+uncover-merge 300000.run 2>/dev/null
+PREPARE=
+measure uncover-report 300000.run/trace.prv
+figure "report of a .prv of $(($(stat -c %s 300000.run/trace.prv) / 1000000)) MB" "$seconds" s
+target "its memory, MiB" "$mib" '<=' 32
+
+cat >query.c <<'C'
+#include <uncover.h>
+int main(int argc, char **argv)
+{
+    struct uncover_region region;
+    int status = uncover_begin("work") | uncover_end("work");
+    for (int i = 0; argv[1] && i < 50; i++)
+        status |= uncover_read(NULL, "work", &region);
+    return status;
+}
+C
+"$MPICC" -o query query.c -I"$BUILD/include" -L"$BUILD/lib" -luncover -Wl,-rpath,"$BUILD/lib"
+PREPARE='rm -rf query.run'
+measure uncover --no-merge -o query.run ./query
+without=$seconds
+measure uncover --no-merge -o query.run ./query live
+figure "a live uncover_read of a short run, at a period of 10 ms" "$(calc "($seconds - $without) * 20")" ms
