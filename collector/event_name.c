@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/text.h"
+
 struct event_name event_name_split(const char *name)
 {
     struct event_name parts = {.cpu = -1};
@@ -17,6 +19,11 @@ struct event_name event_name_split(const char *name)
         parts.cpu = strtol(cpu + strlen(":cpu="), &end, 10);
         memmove(cpu, end, strlen(end) + 1);
     }
+    /* PAPI's tools print these defaults, which change nothing. */
+    static const char *const defaults[] = {":t=0", ":i=0", ":e=0"};
+    for (size_t i = 0; i < COUNT_OF(defaults); i++)
+        if (text_ends_with(parts.event, defaults[i]))
+            parts.event[strlen(parts.event) - strlen(defaults[i])] = '\0';
     return parts;
 }
 

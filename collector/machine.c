@@ -43,7 +43,9 @@ int machine_load(struct machine *machine, const char *path, struct error *error)
     if (path)
         return machine_read_file(machine, path, error);
     identify(machine);
-    return machine_read_topology(machine, NULL, error);
+    if (machine_read_topology(machine, NULL, error))
+        machine->socket_count = 0;
+    return 0;
 }
 
 void machine_free(struct machine *machine)

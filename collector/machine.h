@@ -29,7 +29,7 @@ struct machine {
     char cpu[64]; /* "VENDOR-FAMILY-MODEL" in decimal, or empty */
     char cpu_name[128];
     bool virtual;
-    struct socket *sockets; /* by rising id; at least one */
+    struct socket *sockets; /* by rising id; none if this node hides them */
     size_t socket_count;
     json_t *files;   /* path: text, of those read so far */
     json_t *refused; /* PMU or path: the errno of opening it */

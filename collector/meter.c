@@ -98,7 +98,7 @@ void meter_close(struct meter *meter)
     if (!meter)
         return;
     for (struct bank *bank = meter->banks; bank < meter->banks + SOURCE_KINDS; bank++) {
-        if (bank->state)
+        if (bank->source && bank->state)
             bank->source->close(bank->state);
         free(bank->terms);
         free(bank->tracks);

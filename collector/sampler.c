@@ -42,8 +42,8 @@ static void announce(struct board_helper *place, enum board_helper_state state)
 static uint64_t poll_at_one_instant(struct sampler *sampler)
 {
     const bool cycles = sampler->board->cycles;
-    const uint64_t allowance =
-        least(sampler->job.period_ns / 50, NS_PER_MS) * sampler->board->ticks_per_ms / NS_PER_MS;
+    const uint64_t allowance = least(sampler->job.period_ns / 50, 50 * NS_PER_US) *
+                               sampler->board->ticks_per_ms / NS_PER_MS;
     for (int tries = 1;; tries++) {
         sampler->polled_ns = clock_monotonic_ns();
         const uint64_t before = clock_ticks(cycles);
@@ -73,7 +73,7 @@ static void take_sample(struct sampler *sampler, uint64_t missed)
 static uint64_t next_deadline(const struct sampler *sampler)
 {
     const uint64_t period_ns = sampler->job.period_ns;
-    return ((sampler->sampled_ns + period_ns / 8) / period_ns + 1) * period_ns;
+    return ((sampler->sampled_ns + period_ns / 4) / period_ns + 1) * period_ns;
 }
 
 static void sample_while_owner(struct sampler *sampler)
@@ -104,7 +104,7 @@ static void sample_while_owner(struct sampler *sampler)
             check_at = now + KEEPER_CHECK_NS;
         }
     }
-    const uint64_t earliest = sampler->sampled_ns + least(period_ns / 8, NS_PER_MS);
+    const uint64_t earliest = sampler->sampled_ns + least(period_ns / 4, NS_PER_MS);
     while (clock_monotonic_ns() < earliest)
         futex_wait(&sampler->place->owner, sampler->place->owner, earliest);
     const uint64_t passed = (clock_monotonic_ns() - least(served, earliest)) / period_ns;
@@ -138,8 +138,7 @@ static int prepare(struct sampler *sampler, const char *board_path, uint32_t ind
     if (job_parse(job, sampler->place->job, error))
         return -1;
     /* Where the cgroup keeps it off its socket, it reads from afar: dearer, and as exact. */
-    const bool bound = cpus_bind(&job->cpus) == 0;
-    (void)bound;
+    cpus_bind(&job->cpus);
     prctl(PR_SET_TIMERSLACK, 1UL);
     sampler->meter = meter_open(job->counters, job->counter_count, error);
     if (!sampler->meter)

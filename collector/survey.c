@@ -108,6 +108,14 @@ void survey_absent(struct survey *survey, enum topic topic, const struct refusal
         free(reason);
 }
 
+/* Energy is on without being asked for, and hardly any node counts a whole CPU set. */
+static void note_other_shortfall(struct survey *survey)
+{
+    for (size_t i = 0; i < survey->absence_count && !survey->shortfall; i++)
+        if (survey->absences[i].topic == TOPIC_MEMORY || survey->absences[i].topic == TOPIC_NETWORK)
+            survey->shortfall = xstrdup(survey->absences[i].reason);
+}
+
 int survey_take(struct survey *survey, const struct settings *settings, struct machine *machine,
                 struct error *error)
 {
@@ -118,6 +126,7 @@ int survey_take(struct survey *survey, const struct settings *settings, struct m
     if (settings->energy)
         survey_energy(survey);
     survey_cpu(survey);
+    note_other_shortfall(survey);
     return 0;
 }
 
@@ -133,4 +142,5 @@ void survey_free(struct survey *survey)
     free(survey->cpu_counters);
     free(survey->absences);
     free(survey->shortfall);
+    free(survey->misfit);
 }

@@ -41,8 +41,9 @@ struct survey {
     struct absence *absences;
     size_t absence_count;
     const struct family *families[2]; /* in use for DDR and for HBM, or NULL */
-    char *shortfall;                  /* one message if memory counters are missing, else NULL */
-    bool stand_ins;                   /* for lack of them, CPU time and page counts are sampled */
+    char *shortfall;                  /* one message if memory or named counters are missing */
+    char *misfit;   /* why the first row whose PMUs are there could not be used, or NULL */
+    bool stand_ins; /* for lack of them, CPU time and page counts are sampled */
 };
 
 /* Fails for a bad configuration only. The survey is to be freed then too, and refers to settings

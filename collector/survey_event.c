@@ -148,6 +148,13 @@ static void keep_first_mask(char *event)
     mask[mask[1 + length] == '=' ? 0 : 1 + length] = '\0';
 }
 
+/* Distances take long, and only an error needs them. */
+static void offer_if_equal(void *nearest, const char *name)
+{
+    if (!strcasecmp(((struct nearest *)nearest)->wanted, name))
+        nearest_offer(nearest, name);
+}
+
 /* A name that some machine has is only absent here, since one file serves many machines. */
 static int add_papi_spelling(struct survey *survey, const struct wish *wish, struct error *error)
 {
@@ -159,10 +166,12 @@ static int add_papi_spelling(struct survey *survey, const struct wish *wish, str
         return 0;
     keep_first_mask(name.event);
     struct nearest nearest = {.wanted = name.event};
-    survey_offer_memory_names(nearest_offer, &nearest);
     if (papi)
-        papi->each_name(nearest_offer, &nearest);
+        papi->each_name(offer_if_equal, &nearest);
     if (!nearest_found(&nearest)) {
+        survey_offer_memory_names(nearest_offer, &nearest);
+        if (papi)
+            papi->each_name(nearest_offer, &nearest);
         nearest_refuse(&nearest, wish, error);
         return papi ? -1 : error_set(error, "%s (%s)", error->text, refusal.why.text);
     }

@@ -230,7 +230,10 @@ int survey_list_memory(struct survey *survey, struct counter **counters, size_t 
         const size_t before = expansion.count;
         if (survey->families[family->hbm] || !cpu_fits(family, survey->machine->cpu))
             continue;
-        if (expand(&expansion, pmus, error) && family->where)
+        const bool unfit = expand(&expansion, pmus, error) != 0;
+        if (unfit && !survey->misfit)
+            survey->misfit = xstrdup(error->text);
+        if (unfit && family->where)
             result = error_set(error, "%s: family '%.100s': %s", family->where, family->name,
                                error->text);
         if (expansion.count > before)

@@ -115,7 +115,7 @@ static struct event_name split(const char *text)
         snprintf(name.device, sizeof name.device, "%.*s", (int)(colon - text), text);
     snprintf(name.event, sizeof name.event, "%s", colon ? colon + 1 : text);
     for (char *at = name.event; *at; at++)
-        *at = *at == ':' ? '_' : (char)tolower((unsigned char)*at);
+        *at = (char)(*at == ':' ? '_' : tolower((unsigned char)*at));
     if (text_ends_with(name.device, "_ext"))
         name.device[strlen(name.device) - strlen("_ext")] = '\0';
     return name;

@@ -96,21 +96,28 @@ static int select_named(struct survey *survey, struct selection *selection, cons
     return nearest_refuse(&nearest, wish, error);
 }
 
-static void explain_lack(struct machine *machine, struct refusal *refusal)
+static int explain_lack(const struct survey *survey, struct refusal *refusal)
 {
+    const struct machine *machine = survey->machine;
     const char *driver = strstr(machine->cpu, "Intel") ? "intel_uncore"
                          : strstr(machine->cpu, "AMD") ? "amd_uncore"
                                                        : "uncore PMU";
+    if (!machine->socket_count)
+        return refuse(refusal, ABSENT_FAILED,
+                      "hwloc cannot read this node's sockets: check its HWLOC_ variables, and that "
+                      "/sys is mounted");
+    if (survey->misfit)
+        return refuse(refusal, ABSENT_UNSUPPORTED, "%s: describe the controller in a <family>",
+                      survey->misfit);
     if (machine->virtual)
-        (void)refuse(refusal, ABSENT_UNSUPPORTED,
-                     "this is a virtual machine, and its hypervisor hides the memory controllers: "
-                     "ask the administrator for a bare-metal node");
-    else
-        (void)refuse(refusal, ABSENT_UNSUPPORTED,
-                     "the kernel shows no memory controller that is known for this CPU (%s): ask "
-                     "the administrator to load the %s driver or for a newer kernel, or describe "
-                     "the controller in a <family>",
-                     machine->cpu[0] ? machine->cpu : "not x86", driver);
+        return refuse(refusal, ABSENT_UNSUPPORTED,
+                      "this is a virtual machine, and its hypervisor hides the memory controllers: "
+                      "ask the administrator for a bare-metal node");
+    return refuse(refusal, ABSENT_UNSUPPORTED,
+                  "the kernel shows no memory controller that is known for this CPU (%s): ask "
+                  "the administrator to load the %s driver or for a newer kernel, or describe "
+                  "the controller in a <family>",
+                  machine->cpu[0] ? machine->cpu : "not x86", driver);
 }
 
 static void add_stand_ins(struct survey *survey, int32_t index)
@@ -148,7 +155,7 @@ static void admit_selected(struct survey *survey, struct selection *selection)
 {
     struct refusal first, later;
     size_t wanted = 0, refused = 0;
-    explain_lack(survey->machine, &first);
+    explain_lack(survey, &first);
     for (size_t i = 0; i < selection->count; i++) {
         if (!selection->wishes[i])
             continue;

@@ -36,4 +36,4 @@ static inline void cpus_add(struct cpus *cpus, uint32_t cpu)
 }
 
 /* Moves the calling thread to those of the CPUs that its cgroup allows. Fails if it allows none. */
-MUST_CHECK int cpus_bind(const struct cpus *cpus);
+int cpus_bind(const struct cpus *cpus);

@@ -103,13 +103,13 @@ static void assign(struct plan *plan)
     const struct survey *survey = &plan->survey;
     const uint32_t asked = survey->settings->counters_per_helper;
     const size_t limit = asked && asked < RECORD_READINGS_MAX ? asked : RECORD_READINGS_MAX;
-    size_t most = 0; /* helpers that any socket needs */
+    size_t most = 1; /* helpers that any socket needs */
     for (size_t first = 0, size; (size = team_size(survey, first)); first += size)
         if (is_of_one_socket(&survey->counters[first]) && divide_up(size, limit) > most)
             most = divide_up(size, limit);
     for (size_t first = 0, left; (left = team_size(survey, first));) {
         const bool even = survey->settings->balance && is_of_one_socket(&survey->counters[first]);
-        for (size_t parts = most; left; parts--) {
+        for (size_t parts = most; left; parts -= parts > 1) {
             const size_t count = even ? divide_up(left, parts) : left < limit ? left : limit;
             add_helper(plan, first, count);
             first += count;

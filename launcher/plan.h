@@ -17,7 +17,8 @@ void plan_destroy(struct plan *plan);
 
 uint32_t plan_helper_count(const struct plan *plan);
 
-/* One message that says why memory counters are missing and what to ask for, else NULL. */
+/* One message that says why memory counters, or others that <uncore> or <network> names, are
+ * missing and what to ask for, else NULL. */
 const char *plan_shortfall(const struct plan *plan);
 
 /* Fills in the helpers of a board with plan_helper_count of them, and its CPU counters. */

@@ -198,7 +198,7 @@ static void print_text(const struct plan *plan, const struct settings *settings,
             size_text(needs->raw_bytes_per_hour).text, size_text(needs->trace_bytes_per_hour).text);
     fprintf(out,
             "Rows: %zu a node for counters; with a rank on each core, Paraver takes %zu nodes\n",
-            needs->rows, PARAVER_ROWS_MAX / (needs->rows + needs->cores));
+            needs->rows, PARAVER_ROWS_MAX / (needs->rows + (needs->cores ? needs->cores : 1)));
     for (size_t i = 0; i < json_array_size(needs->warnings); i++)
         fprintf(out, "Warning: %s\n", json_string_value(json_array_get(needs->warnings, i)));
 }

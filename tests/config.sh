@@ -41,7 +41,8 @@ test_files_as_people_save_them_give_one_plan() {
     sed 's/20m/ 0.02 s /; s/UNC_M_CAS_COUNT/\L&/g' c.xml >files/lower.xml
     sed 's/<trace/& xmlns="http:\/\/example.org\/trace"/' c.xml >files/namespace.xml
     sed 's/RD,/RD <!-- , UNC_M_ACT_COUNT --> ,\n\t,/' c.xml >files/comments.xml
-    sed 's/UNC_M_CAS_COUNT:RD/skx_unc_imc3::&:cpu=24,&/' c.xml >files/qualified.xml
+    sed 's/UNC_M_CAS_COUNT:RD/skx_unc_imc3::&:e=0:i=0:t=0:cpu=24,&/' c.xml >files/qualified.xml
+    # shellcheck disable=SC2016
     sed 's/20m/$PERIOD$/; s/<trace/& home="$UNSET$"/' c.xml >files/variable.xml
     sed 's|,|</uncore><uncore enabled="yes">|' c.xml >files/repeated.xml
     sed '1i<!DOCTYPE trace SYSTEM "absent.dtd" [<!ENTITY cas "UNC_M_CAS_COUNT">]>
@@ -197,6 +198,8 @@ test_a_counter_of_another_machine_is_only_absent() {
     fake-imc --machine zen4 uncover --dry-run --json c.xml >plan.json
     same "$(shares)" '0:12 1:12'
     holds plan.json '[.absent[].reason | select(test("is not counted"))] | length == 4'
+    status 0 fake-imc --machine zen4 uncover -o run c.xml true
+    has err 'UNC_M_PRE_COUNT:PAGE_MISS is not counted'
     uncore 'UNC_M_PRE_COUNT:PAGE_MIS'
     refused 'the nearest are UNC_M_PRE_COUNT:PAGE_MISS' c.xml
 }

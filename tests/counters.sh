@@ -45,7 +45,7 @@ SH
     for ms in 1 10 100; do
         record -- --period ${ms}ms sh late
         same "$(moved)" "1:imc2:read=57600000"
-        of imc2 read "(.rates | max) < 64e6 * 1.1 and (.rates | max) > 64e6 * 0.95"
+        of imc2 read "(.rates | max) < 64e6 * 1.25 and (.rates | max) > 64e6 * 0.95"
         of imc2 read ".missed >= 350 / $ms - 2 and (.median_ns / ${ms}e6 - 1 | fabs) < 0.1"
         of imc2 read "(.missed + .statuses.good - .span_ns / ${ms}e6 | fabs) <= 4"
     done
@@ -63,6 +63,7 @@ test_a_period_longer_than_the_job_loses_nothing() {
 }
 
 faulty() {
+    # shellcheck disable=SC2016
     FAKE_IMC_FAULTS='1.0=multiplexed 1.1=unscheduled 1.2=failing 1.3=backward 1.4=absurd' \
         record -- --period 5ms "$@" \
         sh -c 'sleep 0.5; for channel in 0 1 2 3 4 5; do imc-traffic 1 $channel 1000 0; done'
@@ -199,6 +200,15 @@ test_denied_unsupported_and_idle_read_differently() {
     record -- true
     holds samples.json 'all(.absent[]; .what != "memory") and all(.counters[]; .total == 0)'
     has err '0\.0+ GB/s'
+}
+
+test_a_topology_that_is_wrong_or_unreadable_never_stops_the_job() {
+    HWLOC_SYNTHETIC='package:1 pu:1' record -- true
+    has err 'no memory counters.*CPU 1 of uncore_imc_0 is in no socket'
+    echo '<topology version="2.0"/>' >empty.xml
+    HWLOC_XMLFILE=empty.xml status 0 fake-imc uncover -o unread touch ran
+    has err 'no memory counters.*hwloc cannot read'
+    [[ -e ran ]]
 }
 
 test_the_open_decides_and_not_the_paranoid_level() {

@@ -71,6 +71,7 @@ test_sapphire_rapids_without_aliases() {
 test_hbm_is_apart_and_says_what_is_unsure() {
     expect "$(seq 0 7) $(seq 9 40)" '0 1' 0xcf05 0xf005
     family spr-hbm 39 imc0 hbm31
+    # shellcheck disable=SC2016
     holds samples.json 'all(.counters[]; (.channel | startswith("hbm")) as $hbm |
         (.hbm // false) == $hbm and has("caveat") == $hbm and .scale == (if $hbm then 32 else 64 end))'
 }

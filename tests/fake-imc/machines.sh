@@ -265,8 +265,8 @@ kunpeng() {
     for die in 1 3 5 7; do
         for n in 0 1 2 3; do
             pmu "hisi_sccl${die}_ddrc$n$1" "${cpus[die]}" "event=$2"
-            wire "$3" "${cpus[die]}" $((die % 4 / 2 * 4 + n)) $READS 32
-            wire "$4" "${cpus[die]}" $((die % 4 / 2 * 4 + n)) $WRITES 32
+            wire "$3" "${cpus[die]}" $(((die & 2) * 2 + n)) $READS 32
+            wire "$4" "${cpus[die]}" $(((die & 2) * 2 + n)) $WRITES 32
         done
     done
 }
