@@ -240,6 +240,9 @@ int child_run(char *const *command, char *const *environment)
         waitpid(witness, NULL, 0);
     close(sightings);
     waitpid(child, &status, 0);
+    /* What was meant for this child is not for the next. */
+    while (sigtimedwait(&all, NULL, &(struct timespec){0}) > 0)
+        continue;
     return status;
 }
 

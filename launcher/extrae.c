@@ -172,23 +172,36 @@ static void print_users_options(FILE *out, const char *config_path)
     xmlFreeDoc(document);
 }
 
+/* mpi2prv cannot read its list of files if their paths have blanks, but takes them as arguments. */
+static void print_inputs(FILE *out, const struct room_extrae *extrae)
+{
+    char *folder = text_shell_word(extrae->final_directory);
+    char *prefix = text_shell_word(extrae->prefix);
+    if (strpbrk(extrae->final_directory, " \t\n"))
+        fprintf(out, " %s/set-*/%s@*.mpit", folder, prefix);
+    else
+        fprintf(out, " -f %s/%s.mpits", folder, prefix);
+    free(prefix);
+    free(folder);
+}
+
 char *extrae_merge_command(const struct settings *settings, const struct rundir *dir,
                            const struct room_extrae *extrae)
 {
     char *merger = quote(find_merger(extrae->library));
-    char *list = quote(xprintf("%s/%s.mpits", extrae->final_directory, extrae->prefix));
     char *trace = quote(xprintf("%s/" EXTRAE_TRACE, dir->path));
     char *log = quote(xprintf("%s/extrae/mpi2prv.log", dir->path));
     char *command = NULL;
     size_t length;
     FILE *out = must_have(open_memstream(&command, &length));
-    fprintf(out, "%s -f %s -o %s", merger, list, trace);
+    fputs(merger, out);
+    print_inputs(out, extrae);
+    fprintf(out, " -o %s", trace);
     print_users_options(out, settings->config_path);
     fprintf(out, " >%s 2>&1", log);
     fclose(out);
     free(log);
     free(trace);
-    free(list);
     free(merger);
     return command;
 }

@@ -294,11 +294,12 @@ bool room_is_full(const struct room *room)
     return room->shared->arrived >= (job->local_size ? job->local_size : job->size);
 }
 
-bool room_stand_up(struct room *room)
+bool room_stand_up(struct room *room, uint32_t *arrived)
 {
     mutex(room, F_WRLCK);
     lock(room->fd, LOCK_SEATED, F_UNLCK, F_OFD_SETLK);
     const bool last = lock_holder(room->fd, LOCK_SEATED) != F_RDLCK;
+    *arrived = room->shared->arrived;
     mutex(room, F_UNLCK);
     room_announce(room);
     return last;

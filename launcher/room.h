@@ -101,8 +101,8 @@ void room_set_phase(struct room *room, enum room_phase phase);
 bool room_has_keeper(const struct room *room);
 bool room_is_full(const struct room *room);
 
-/* Gives up the seat. True if no other is taken. */
-bool room_stand_up(struct room *room);
+/* Gives up the seat. True if no other is taken; *arrived is the count at that instant. */
+bool room_stand_up(struct room *room, uint32_t *arrived);
 
 /* For the keeper: if no seat is taken, lets nobody in any more and returns true. */
 bool room_lock_up(struct room *room);

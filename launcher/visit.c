@@ -173,8 +173,8 @@ void visit_leave(struct room *room, int status)
     const bool measuring = shared->phase == ROOM_MEASURING;
     struct board *board = measuring ? board_open(shared->path, &ignored) : NULL;
     report(room, board, status);
-    const bool last = room_stand_up(room), full = room_is_full(room);
-    const uint32_t arrived = shared->arrived;
+    uint32_t arrived;
+    const bool last = room_stand_up(room, &arrived), full = room_is_full(room);
     if (board)
         board_ring(board);
     board_close(board);

@@ -6,7 +6,7 @@
 test_the_extrae_uncore_line_gives_one_exact_trace() {
     use_extrae
     workload phases
-    extrae_xml
+    extrae_xml ''
     timeout 60 fake-imc "$MPIRUN" -np 2 uncover --balance extrae.xml libmpitrace.so ./phases
     exact_burst uncover-*/trace.prv "$(hostname)"
     same "$(find . -maxdepth 1 -name 'TRACE*' -o -maxdepth 1 -name 'set-*')" ''
@@ -70,9 +70,17 @@ test_the_library_is_found_by_path_or_by_module() {
     has out "anchors.so:$home/lib/libmpitrace.so"
 }
 
+test_a_folder_with_a_space() {
+    [[ -n ${EXTRAE_HOME-} ]] || skip "set EXTRAE_HOME to a real Extrae"
+    workload storm
+    timeout 60 "$MPIRUN" -np 2 uncover -o "a run" --tracer libmpitrace.so ./storm 10
+    valid "a run/trace.prv"
+    holds check.json '.messages.count == 20'
+}
+
 test_a_program_without_mpi() {
     [[ -n ${EXTRAE_HOME-} ]] || skip "set EXTRAE_HOME to a real Extrae"
-    extrae_xml
+    extrae_xml ''
     fake-imc uncover -o run extrae.xml libseqtrace.so imc-traffic 1 2 300 100
     valid run/trace.prv
     holds check.json '[.counters[] | to_entries[] | select(.key | test("CAS")).value.total] |

@@ -18,7 +18,8 @@ eventually() {
 processes() {
     local process name
     for process in /proc/[0-9]*; do
-        [[ $process/cwd -ef $SCRATCH/work ]] && read -r name <"$process/comm" || continue
+        [[ $process/cwd -ef $SCRATCH/work ]] || continue
+        read -r name <"$process/comm" || continue
         [[ $name == bash || $name != "${1:-$name}" ]] || echo "${process#/proc/}"
     done 2>/dev/null
 }
@@ -81,7 +82,7 @@ use_extrae() {
     [[ -n ${EXTRAE_HOME-} ]] || use_stand_in
 }
 
-# extrae_xml [ELEMENT]...: writes an extrae.xml as users of extrae-uncore have it.
+# extrae_xml ELEMENTS: writes an extrae.xml as users of extrae-uncore have it.
 extrae_xml() {
     cat >extrae.xml <<XML
 <trace enabled="yes" home="/another/site" initial-mode="detail" type="paraver">
@@ -90,7 +91,7 @@ extrae_xml() {
     <uncore enabled="yes" period="10m">UNC_M_CAS_COUNT:RD, UNC_M_CAS_COUNT:WR</uncore>
   </counters>
   <buffer enabled="yes"><size enabled="yes">50000</size></buffer>
-  $*
+  $1
 </trace>
 XML
 }

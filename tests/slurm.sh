@@ -248,7 +248,7 @@ test_batch_script_for_a_helper_step() {
 test_batch_script_for_extrae() {
     use_mpi openmpi
     use_extrae
-    extrae_xml
+    extrae_xml ''
     submit extrae
     exact_burst uncover-2.0/trace.prv n2
 }
