@@ -1,5 +1,5 @@
 #!/bin/bash
-# What a launcher adds to a rank when it is not its node's first, and to a whole short job.
+# What a launcher adds to a rank when it is not its node's first.
 # shellcheck source=bench/lib.sh
 . "$SRC/bench/lib.sh"
 
@@ -10,10 +10,10 @@ program=$(type -P true)
 
 # median_us COMMAND...: runs it as each further rank in turn.
 median_us() {
-    local start
-    for ((OMPI_COMM_WORLD_RANK = 1; OMPI_COMM_WORLD_RANK <= ROUNDS; OMPI_COMM_WORLD_RANK++)); do
+    local start rank
+    for ((rank = 1; rank <= ROUNDS; rank++)); do
         start=${EPOCHREALTIME//[.,]/}
-        "$@"
+        OMPI_COMM_WORLD_RANK=$rank "$@"
         echo $((${EPOCHREALTIME//[.,]/} - start))
     done | sort -n | sed -n "$((ROUNDS / 2))p"
 }
@@ -30,9 +30,4 @@ streams=$(find run -name '*.stream' | wc -l)
 figure "a rank of true" "$plain" us
 figure "the same under a later launcher" "$wrapped" us
 target "runs that these ranks made" "$streams" '<=' 1
-target "ms that a later launcher adds" "$(awk "BEGIN { print ($wrapped - $plain) / 1000 }")" '<=' 3
-
-unset OMPI_COMM_WORLD_SIZE OMPI_COMM_WORLD_LOCAL_SIZE PMIX_NAMESPACE
-ROUNDS=20
-export -n OMPI_COMM_WORLD_RANK
-figure "a whole run of true, merge included" "$(median_us uncover "$program" 2>/dev/null)" us
+target "ms that a later launcher adds" "$(calc "($wrapped - $plain) / 1000")" '<=' 3

@@ -5,37 +5,37 @@
 #include <string.h>
 #include <strings.h>
 
-#define FLAG(name, field) {name, offsetof(struct options, field), false}
-#define VALUED(name, field) {name, offsetof(struct options, field), true}
+#define FLAG(field) offsetof(struct options, field), false
+#define VALUED(field) offsetof(struct options, field), true
 
 static const struct known_option {
     const char *name;
     size_t offset;
     bool has_value;
 } known[] = {
-    VALUED("-o", output),
-    VALUED("--output", output),
-    VALUED("--run-id", run_id),
-    VALUED("--tracer", tracer),
-    VALUED("--period", period),
-    VALUED("--source", source),
-    VALUED("--helpers", helpers),
-    VALUED("--counters-per-helper", counters_per_helper),
-    VALUED("--no-detect", no_detect),
-    VALUED("--machine", machine),
-    VALUED("--buffer", buffer),
-    VALUED("--buffer-policy", buffer_policy),
-    VALUED("--exclude", exclude),
-    VALUED("--min-duration", min_duration),
-    FLAG("--dry-run", dry_run),
-    FLAG("--json", json),
-    FLAG("--balance", balance),
-    FLAG("--strict", strict),
-    FLAG("--merge", merge),
-    FLAG("--no-merge", no_merge),
-    FLAG("-h", help),
-    FLAG("--help", help),
-    FLAG("--version", version),
+    {"-o", VALUED(output)},
+    {"--output", VALUED(output)},
+    {"--run-id", VALUED(run_id)},
+    {"--tracer", VALUED(tracer)},
+    {"--period", VALUED(period)},
+    {"--source", VALUED(source)},
+    {"--helpers", VALUED(helpers)},
+    {"--counters-per-helper", VALUED(counters_per_helper)},
+    {"--no-detect", VALUED(no_detect)},
+    {"--machine", VALUED(machine)},
+    {"--buffer", VALUED(buffer)},
+    {"--buffer-policy", VALUED(buffer_policy)},
+    {"--exclude", VALUED(exclude)},
+    {"--min-duration", VALUED(min_duration)},
+    {"--dry-run", FLAG(dry_run)},
+    {"--json", FLAG(json)},
+    {"--balance", FLAG(balance)},
+    {"--strict", FLAG(strict)},
+    {"--merge", FLAG(merge)},
+    {"--no-merge", FLAG(no_merge)},
+    {"-h", FLAG(help)},
+    {"--help", FLAG(help)},
+    {"--version", FLAG(version)},
 };
 
 /* Takes the option at **words, and its value. Leaves *words at the last word that it used. */

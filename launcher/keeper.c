@@ -154,9 +154,10 @@ static int start_measuring(struct run *run, struct error *error)
          extrae_prepare(&run->settings, &run->dir, &shared->extrae, error)) ||
         ending_prepare(run, error) || open_board(run, error))
         return -1;
+    struct board *board = run->board;
     run->start_ns = clock_monotonic_ns();
     room_set_phase(&run->room, ROOM_PLANNED);
-    if (crew_start(&run->crew, run->board, shared->path, shared->step_ranks, error))
+    if (crew_start(&run->crew, board, shared->path, shared->step_ranks, error))
         return -1;
     while (crew_find_loss(&run->crew, error)) {
         if (strict)
@@ -165,7 +166,7 @@ static int start_measuring(struct run *run, struct error *error)
     }
     tell_at_start(run);
     /* From this first write on the file can be merged, whatever becomes of us or the disk. */
-    run->board->flush_asked++;
+    board->flush_asked++;
     drain_step(run->drain, 0);
     return 0;
 }

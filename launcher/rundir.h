@@ -16,7 +16,7 @@ struct rundir {
     char key[288];        /* the job's, and which of its runs this is */
     char node[96];        /* this node's part in file names */
     char stream[112];
-    bool displaced;       /* the folder that was asked for holds another run */
+    bool displaced; /* the folder that was asked for holds another run */
     int raw_fd, stream_fd;
 };
 

@@ -100,23 +100,36 @@ int visit_await(struct room *room, enum room_phase phase, struct error *error)
     }
 }
 
-static void report(struct room *room, struct board *board, int status)
+/* NULL unless the keeper is draining it. */
+static struct board *open_board(const struct room *room)
 {
-    room->seat->status = status;
-    room->seat->state = SEAT_ENDED;
-    if (!status || !board)
+    struct error ignored;
+    return room->shared->phase == ROOM_MEASURING ? board_open(room->shared->path, &ignored) : NULL;
+}
+
+static void wake_keeper(const struct room *room)
+{
+    struct board *board = open_board(room);
+    if (board)
+        board_ring(board);
+    board_close(board);
+}
+
+/* Once a failure is out, the rest of the job may be killed at any moment, the keeper too. */
+static void secure_data(struct room *room)
+{
+    struct board *board = open_board(room);
+    if (!board)
         return;
-    /* Once we end, the rest of the job may be killed at any moment, the keeper too. */
     const uint64_t deadline = clock_monotonic_ns() + FAILURE_LIMIT_NS;
     board_ring(board);
-    for (;;) {
-        const uint32_t news = room->shared->news;
-        if (room->seat->state == SEAT_NOTED)
-            break;
-        if (!await_news(room, news, deadline))
-            return;
-    }
-    board_flush(board, FAILURE_LIMIT_NS);
+    uint32_t news;
+    do
+        news = room->shared->news;
+    while (room->seat->state != SEAT_NOTED && await_news(room, news, deadline));
+    if (room->seat->state == SEAT_NOTED)
+        board_flush(board, FAILURE_LIMIT_NS);
+    board_close(board);
 }
 
 /* Returns early if another launcher arrives, which is then the last. */
@@ -169,15 +182,15 @@ static void conclude(struct room *room)
 void visit_leave(struct room *room, int status)
 {
     struct room_shared *shared = room->shared;
-    struct error ignored;
     const bool measuring = shared->phase == ROOM_MEASURING;
-    struct board *board = measuring ? board_open(shared->path, &ignored) : NULL;
-    report(room, board, status);
+    room->seat->status = status;
+    room->seat->state = SEAT_ENDED;
+    if (status)
+        secure_data(room);
     uint32_t arrived;
     const bool last = room_stand_up(room, &arrived), full = room_is_full(room);
-    if (board)
-        board_ring(board);
-    board_close(board);
+    if (last)
+        wake_keeper(room);
     /* Slurm kills the keeper when the node's last task ends. A failure must not wait for other
      * ranks, though, nor keep them waiting. */
     const bool patient =

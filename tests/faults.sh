@@ -13,6 +13,8 @@ partial_and_whole() {
     has err '[Pp]artial'
     valid run/trace.prv
     holds check.json '.mpi_calls.MPI_Barrier == 200 and .mpi_calls.MPI_Allreduce == 1'
+    status 0 uncover-report run
+    has out '^ +0 +0 .* MPI_Allreduce'
 }
 
 dies_by() {

@@ -9,7 +9,8 @@ static struct options options;
 static struct error error;
 
 #define WORDS(...) ((char *[]){"uncover", __VA_ARGS__, NULL})
-#define PARSE(...) options_parse(&options, COUNT_OF(WORDS(__VA_ARGS__)) - 1, WORDS(__VA_ARGS__), &error)
+#define PARSE(...)                                                                                 \
+    options_parse(&options, COUNT_OF(WORDS(__VA_ARGS__)) - 1, WORDS(__VA_ARGS__), &error)
 
 TEST(the_extrae_uncore_line_is_understood)
 {
@@ -109,13 +110,12 @@ TEST(a_run_id_replaces_any_key)
 int main(void)
 {
     unsetenv("EXTRAE_CONFIG_FILE");
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_extrae_uncore_line_is_understood),
-        cmocka_unit_test(the_command_begins_at_the_first_other_word),
-        cmocka_unit_test(bad_usage_is_named),
-        cmocka_unit_test(a_step_is_named_by_job_restart_and_step),
-        cmocka_unit_test(mpirun_is_asked_before_slurm),
-        cmocka_unit_test(a_batch_script_is_no_rank),
-        cmocka_unit_test(a_run_id_replaces_any_key)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(the_extrae_uncore_line_is_understood),
+                                       cmocka_unit_test(the_command_begins_at_the_first_other_word),
+                                       cmocka_unit_test(bad_usage_is_named),
+                                       cmocka_unit_test(a_step_is_named_by_job_restart_and_step),
+                                       cmocka_unit_test(mpirun_is_asked_before_slurm),
+                                       cmocka_unit_test(a_batch_script_is_no_rank),
+                                       cmocka_unit_test(a_run_id_replaces_any_key)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
