@@ -88,6 +88,7 @@ struct board_helper {
 
 struct board_settings {
     uint64_t buffer_bytes; /* the pool of each process */
+    bool in_memory;        /* a process's records are written only when it ends */
     bool trace_mpi, trace_openmp;
     bool spawn_helpers;       /* --helpers ranks */
     char run_dir[PATH_MAX];   /* absolute */

@@ -53,6 +53,7 @@ void drain_share_buffer(uint64_t buffer_bytes, bool in_memory, struct board_sett
     const uint64_t pool = quarter < BOARD_BUFFER_DEFAULT ? quarter : BOARD_BUFFER_DEFAULT;
     settings->buffer_bytes = in_memory ? pool : buffer_bytes;
     policy->keep_bytes = in_memory ? buffer_bytes - pool : 0;
+    settings->in_memory = in_memory;
 }
 
 static void write_out(struct drain *drain)
