@@ -2,8 +2,6 @@ libuncoverdir = $(libdir)
 libuncover_PROGRAMS = lib/libuncover.so.1
 lib_libuncover_so_1_SOURCES = api/fortran.c api/hooks.h api/marks.c api/status.c api/status.h
 lib_libuncover_so_1_SOURCES += api/read.c api/read_fortran.c api/read_report.c api/read_report.h
-lib_libuncover_so_1_CPPFLAGS = $(AM_CPPFLAGS) \
-	-DBIN_FROM_LIB="\"$$(realpath -ms --relative-to='$(libdir)' '$(bindir)')\""
 lib_libuncover_so_1_LDADD = libstream.a $(COMMON_LIBS)
 lib_libuncover_so_1_DEPENDENCIES = $(filter %.a,$(lib_libuncover_so_1_LDADD))
 lib_libuncover_so_1_LDFLAGS = $(SHARED) -Wl,-soname,libuncover.so.1 -Wl,-Bsymbolic-functions

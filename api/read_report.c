@@ -37,6 +37,11 @@ static int catch_up(char directory[PATH_MAX])
     struct board *const board = board_open(path, &error);
     if (!board)
         return status_fail(UNCOVER_ERROR_READ, "%s", error.text);
+    if (board->settings.in_memory) {
+        board_close(board);
+        return status_fail(UNCOVER_ERROR_READ,
+                           "there are no live results with --buffer-policy memory");
+    }
     const uint64_t now = clock_monotonic_ns(), deadline = now + PATIENCE_S * NS_PER_S;
     uint32_t ready = 0;
     while (ready < board->helper_count && clock_monotonic_ns() < deadline)
@@ -57,16 +62,14 @@ static int catch_up(char directory[PATH_MAX])
 /* The one that was installed or built with this library, else the one on PATH. */
 static void find_program(char program[PATH_MAX])
 {
-    static const char *const folders[] = {BIN_FROM_LIB, "../bin"};
+    static const char relative[] = "../bin/uncover-report";
     char library[PATH_MAX];
     Dl_info info;
-    if (dladdr(folders, &info) && realpath(info.dli_fname, library)) {
+    if (dladdr(relative, &info) && realpath(info.dli_fname, library)) {
         *strrchr(library, '/') = '\0';
-        for (size_t i = 0; i < COUNT_OF(folders); i++)
-            if (snprintf(program, PATH_MAX, "%s/%s/uncover-report", library, folders[i]) <
-                    PATH_MAX &&
-                access(program, X_OK) == 0)
-                return;
+        if (snprintf(program, PATH_MAX, "%s/%s", library, relative) < PATH_MAX &&
+            access(program, X_OK) == 0)
+            return;
     }
     snprintf(program, PATH_MAX, "uncover-report");
 }

@@ -49,7 +49,7 @@ int main(int argc, char **argv)
 C
 "$MPICC" -o query query.c -I"$BUILD/include" -L"$BUILD/lib" -luncover -Wl,-rpath,"$BUILD/lib"
 PREPARE='rm -rf query.run'
-measure uncover --no-merge -o query.run ./query
+measure fake-imc uncover --no-merge -o query.run ./query
 without=$seconds
-measure uncover --no-merge -o query.run ./query live
+measure fake-imc uncover --no-merge -o query.run ./query live
 figure "a live uncover_read of a short run, at a period of 10 ms" "$(calc "($seconds - $without) * 20")" ms

@@ -105,8 +105,7 @@ static bool read_line(struct prv *prv, const char *line)
     struct event event = {0};
     const bool has_time = read_row(prv, &at, &event.row) && read_time(prv, &at, &event.time);
     /* A last line without a newline may have lost digits, unless it is at the trace's end. */
-    if (prv->lines.unended &&
-        (prv->lines.damaged || !has_time || event.time < prv->declared_ns)) {
+    if (prv->lines.unended && (prv->lines.damaged || !has_time || event.time < prv->declared_ns)) {
         prv->cut = true;
         return true;
     }

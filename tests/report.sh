@@ -190,6 +190,7 @@ test_a_run_and_its_trace_give_the_same_report() {
 }
 
 test_flawed_readings_are_told_apart() {
+    # shellcheck disable=SC2016 # for the inner shell
     FAKE_IMC_FAULTS='0.1=multiplexed 0.2=unscheduled 0.3=failing 0.4=backward' fake-imc \
         uncover --no-merge -o run sh -c 'for c in 0 1 2 3 4; do imc-traffic 0 $c 90000 9000 60; done'
     report run
@@ -222,6 +223,34 @@ test_denied_and_unsupported_are_not_zero() {
     fake-imc --machine vm uncover --no-merge -o absent true
     report absent
     holds report.json '.sockets[0].memory_status == "unsupported" and .sockets[0].bytes == null'
+}
+
+test_energy_and_cpu_counters_of_a_real_run() {
+    cat >pages.c <<'C'
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <uncover.h>
+int main(void)
+{
+    uncover_begin("touch");
+    for (int i = 0; i < 3000; i++)
+        *(char *)mmap(NULL, 1, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) = 1;
+    uncover_end("touch");
+    return system("imc-traffic 1 energy 12 3 100");
+}
+C
+    "$MPICC" -o pages pages.c -I"$BUILD/include" -L"$BUILD/lib" -luncover -Wl,-rpath,"$BUILD/lib"
+    echo '<trace enabled="yes"><counters enabled="yes"><cpu enabled="yes">
+        <set enabled="yes">page-faults</set></cpu></counters></trace>' >cpu.xml
+    fake-imc --with rapl uncover -o run cpu.xml ./pages
+    local input
+    for input in run run/trace.prv; do
+        report $input
+        holds report.json '.region_counters[] | select(.region == "touch") | .count >= 3000 and .count < 3100'
+        holds report.json '.sockets[1] | (.package_joules - 12 | fabs) < 0.001 and (.dram_joules - 3 | fabs) < 0.001'
+        holds report.json '([.regions[].exclusive_package_joules * 1e6 | round] | add) ==
+            ([.sockets[].package_joules * 1e6 | round] | add)'
+    done
 }
 
 test_late_samples_are_shown() {
@@ -279,7 +308,7 @@ test_json_follows_its_schema_and_pandas_reads_each_table() {
     small_trace
     small_curves
     odd_names
-    head -c -40 t.prv | head -n -7 | head -c -3 >cut && mv cut t.prv
+    head -c -40 t.prv | head -n -7 | head -c -3 >short && mv short t.prv
     FAKE_IMC_DENY=1 fake-imc uncover --no-merge -o denied sleep 0
     $PYTHON - "$SRC/schemas/report.schema.json" <<'PYTHON'
 import io, json, subprocess, sys
@@ -387,7 +416,7 @@ test_usage_and_failures() {
     status 0 uncover-report --help
     has out '^Usage: uncover-report'
     local option
-    for option in $(grep -Eo -- '--[a-z-]+' out); do
+    grep -Eo -- '--[a-z-]+' out | while read -r option; do
         has "$SRC/report/uncover-report.1" "${option//-/\\\\-}"
     done
     status 0 uncover-report --version

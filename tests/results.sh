@@ -62,6 +62,8 @@ test_failures_are_codes_with_messages() {
     workload results "${LINK[@]}"
     status 0 fake-imc --with rapl ./results
     has out '^live error 4 the program does not run under uncover$'
+    status 0 fake-imc --with rapl uncover --buffer-policy memory -o run ./results
+    has out '^live error 6 there are no live results with --buffer-policy memory$'
     status 1 ./results 'no such run'
     has out '^cannot read the results: uncover-report: cannot open no such run: No such file'
     [[ ! -s err ]] || fail "the library printed: $(cat err)"
