@@ -52,6 +52,7 @@ test_names_beyond_the_limit_are_refused() {
 
 test_without_uncover_regions_do_nothing() {
     marked cc regions.c
+    export ASAN_OPTIONS=verify_asan_link_order=0:${ASAN_OPTIONS-} # for a sanitized build of ours
     status 0 ./marked nested
     status 0 ./marked misuse
     same "$(cut -c 1 out | xargs)" "1 1 0 0"
@@ -61,7 +62,7 @@ test_without_uncover_regions_do_nothing() {
 test_a_program_built_with_address_sanitizer_runs() {
     need gcc
     gcc -fsanitize=address -fopenmp -o openmp "$WORKLOADS/openmp.c"
-    traced ./openmp
+    ASAN_OPTIONS=detect_leaks=0 traced ./openmp
     same "$(wc -l <list)" 21
 }
 

@@ -87,6 +87,7 @@ on_both_the_users_pmpi_tool_and_preload_survive_in_a_script() {
     workload storm -w
     printf '#!/bin/sh\nls / | sort >/dev/null\n./storm 7 self\necho done\n' >job
     chmod +x job
+    export ASAN_OPTIONS=verify_asan_link_order=0:${ASAN_OPTIONS-} # for a sanitized build of ours
     LD_PRELOAD=${LD_PRELOAD:+$LD_PRELOAD:}$PWD/pmpi_tool traced 2 ./job
     same "$(grep -c '^the tool saw 7 barriers$' out)" 2
     holds check.json '.tasks[0] == 2 and .mpi_calls == {MPI_Init: 2, MPI_Barrier: 14, MPI_Finalize: 2}'
