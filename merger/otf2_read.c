@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #include "common/alloc.h"
 #include "common/clock.h"
@@ -80,15 +79,41 @@ static int set_times(struct archive *archive, struct foreign_clock *clock, struc
     return 0;
 }
 
+/* The library believes the count of properties, and would take gigabytes for a damaged one. It
+ * comes after the fixed fields and three texts. */
+static int check_anchor(const char *path, struct error *error)
+{
+    enum { ANCHOR_MAX = 1 << 20, MAGIC_AT = 2, TEXTS_AT = 46, TEXTS = 3 };
+    FILE *in = fopen(path, "re");
+    if (!in)
+        return error_set(error, "cannot read %s: %m", path);
+    char *bytes = xcalloc(ANCHOR_MAX + TEXTS + sizeof(uint32_t), 1);
+    const size_t size = fread(bytes, 1, ANCHOR_MAX, in);
+    fclose(in);
+    const bool is_anchor = !strcmp(bytes + MAGIC_AT, "OTF2");
+    size_t at = TEXTS_AT;
+    uint32_t count;
+    for (int i = 0; i < TEXTS; i++)
+        at += strlen(bytes + at) + 1;
+    memcpy(&count, bytes + at, sizeof count);
+    count = bytes[1] == LITTLE_ENDIAN_MARK ? count : __builtin_bswap32(count);
+    free(bytes);
+    if (!is_anchor)
+        return error_set(error, "%s is not the anchor file of an OTF2 archive", path);
+    return at + sizeof count + 2 * (size_t)count > size
+               ? error_set(error, "%s is damaged or cut short", path)
+               : 0;
+}
+
 static int open_reader(struct archive *archive, const char *path, struct error *error)
 {
     char *creator = NULL;
     OTF2_FileSubstrate substrate = OTF2_SUBSTRATE_UNDEFINED;
-    if (access(path, R_OK))
-        return error_set(error, "cannot read %s: %m", path);
+    if (check_anchor(path, error))
+        return -1;
     if (!(archive->reader = OTF2_Reader_Open(path)))
-        return error_set(error, "%s is damaged, or is not the anchor file of an OTF2 archive: %s",
-                         path, archive->trouble.text);
+        return error_set(error, "%s is damaged, or from a later OTF2: %s", path,
+                         archive->trouble.text);
     OTF2_Reader_GetFileSubstrate(archive->reader, &substrate);
     if (substrate != OTF2_SUBSTRATE_POSIX)
         return error_set(

@@ -144,6 +144,8 @@ void import_forget_definitions(struct archive *archive);
 /* "" if it is not defined. */
 const char *import_text(const struct archive *archive, uint32_t string);
 
+enum { LITTLE_ENDIAN_MARK = 0x42 }; /* the second byte of any file or chunk */
+
 /* In a file that is cut short the library would read on into whatever its memory holds. */
 struct readable {
     bool whole;     /* it ends in order */

@@ -194,7 +194,7 @@ static OTF2_CallbackCode on_instance(void *context, OTF2_MetricRef self, OTF2_Me
 /* A chunk begins with a mark, its byte order, and the numbers of its first and last events. */
 struct readable import_readable(const char *path, uint64_t chunk_bytes)
 {
-    enum { LITTLE = 0x42, LAST_EVENT = 10 };
+    enum { LAST_EVENT = 10 };
     static const uint8_t ending[] = {2, 1};
     uint8_t bytes[LAST_EVENT + sizeof(uint64_t)];
     struct readable readable = {0};
@@ -208,7 +208,7 @@ struct readable import_readable(const char *path, uint64_t chunk_bytes)
     const off_t chunks = chunk > 0 ? (size + (readable.whole ? chunk - 1 : 0)) / chunk : 0;
     if (chunks && pread(fd, bytes, sizeof bytes, (chunks - 1) * chunk) == sizeof bytes) {
         memcpy(&readable.count, bytes + LAST_EVENT, sizeof readable.count);
-        if (bytes[1] != LITTLE)
+        if (bytes[1] != LITTLE_ENDIAN_MARK)
             readable.count = __builtin_bswap64(readable.count);
     }
     close(fd);

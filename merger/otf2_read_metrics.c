@@ -132,7 +132,8 @@ static void take_amount(struct archive *archive, struct import_meter *meter, uin
     if (!last->has_total && mode != OTF2_METRIC_ACCUMULATED_LAST)
         count = 0;
     /* Score-P repeats a reading for events at one time, which must not look like a restart. */
-    if (last->has_total && last->time == time && mode == OTF2_METRIC_ACCUMULATED_START && !count)
+    if (last->has_total && last->time == time && mode == OTF2_METRIC_ACCUMULATED_START &&
+        count == 0)
         return;
     last->has_total = true;
     last->total = value;

@@ -1,6 +1,7 @@
 #include "merger/perfetto.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/alloc.h"
 #include "merger/event_type.h"
@@ -25,6 +26,17 @@ struct perfetto {
     uint64_t message_count;
 };
 
+/* After a selection only a row's name still tells its rank. */
+static char *process_name(const struct model *model, const struct row *row)
+{
+    static const char start[] = "THREAD 1.";
+    const char *node = model->nodes[row->node].name;
+    const long task =
+        strncmp(row->name, start, strlen(start)) ? 0 : strtol(row->name + strlen(start), NULL, 10);
+    return task > 0 ? xprintf("rank %ld on %s", task - 1, node)
+                    : xprintf("%s on %s", row->name, node);
+}
+
 static void describe_tracks(struct perfetto *perfetto)
 {
     const struct model *model = perfetto->model;
@@ -40,7 +52,7 @@ static void describe_tracks(struct perfetto *perfetto)
         }
         /* As on Linux, a process has the number of its first thread. */
         if (row->thread == 1 || !pid) {
-            char *name = xprintf("rank %u on %s", row->task - 1, model->nodes[row->node].name);
+            char *name = process_name(model, row);
             packets_track(packets, (struct track){.name = name, .pid = pid = i + 1});
             free(name);
         }
