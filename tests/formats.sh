@@ -24,9 +24,8 @@ agree() {
 
 test_a_real_run_is_the_same_in_each_format() {
     workload phases
-    timeout 120 fake-imc --with rapl "$MPIRUN" -np 1 uncover -o run --no-merge ./phases : \
-        -np 1 uncover -o run --no-merge bash -c \
-        'imc-traffic 1 2 30000 10000 && imc-traffic 1 energy 2 1 200 && exec ./phases'
+    timeout 120 fake-imc --with rapl "$MPIRUN" -np 2 uncover -o run --no-merge \
+        bash -c './phases && imc-traffic 1 energy 2 1 200'
     agree run
     has list '^call 1 [0-9 ]+ MPI_Finalize$'
     has list '^message '
