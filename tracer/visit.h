@@ -36,7 +36,7 @@ static inline void visit_follow_switch(void)
 }
 
 /* False if the call is only to be passed on. */
-static inline bool visit_open(struct visit *v, uint32_t call)
+static inline __attribute__((always_inline)) bool visit_open(struct visit *v, uint32_t call)
 {
     if (UNLIKELY(!world.tracing) || !thread_ready(THREAD_OWN))
         return false;
