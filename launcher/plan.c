@@ -109,8 +109,9 @@ static void assign(struct plan *plan)
             most = divide_up(size, limit);
     for (size_t first = 0, left; (left = team_size(survey, first));) {
         const bool even = survey->settings->balance && is_of_one_socket(&survey->counters[first]);
-        for (size_t parts = most; left; parts -= parts > 1) {
-            const size_t count = even ? divide_up(left, parts) : left < limit ? left : limit;
+        for (size_t made = 0; left; made++) {
+            const size_t full = left < limit ? left : limit, parts = most > made ? most - made : 0;
+            const size_t count = even && parts > 1 ? divide_up(left, parts) : full;
             add_helper(plan, first, count);
             first += count;
             left -= count;
