@@ -28,8 +28,11 @@ static uint32_t node_of(struct archive *archive, struct def_place *place)
     if (!(node = node ? node : place))
         return model_node(archive->model, "unnamed");
     const char *name = import_text(archive, node->name);
+    /* TAU names no hosts, and calls each rank "node N". */
+    const bool named =
+        name[0] && (archive->own || strncmp(name, "node ", 5) != 0 || node->parent != NONE);
     if (!node->node)
-        node->node = model_node(archive->model, name[0] ? name : "unnamed") + 1;
+        node->node = model_node(archive->model, named ? name : "unnamed") + 1;
     return node->node - 1;
 }
 
@@ -68,8 +71,9 @@ static int by_task(const void *left, const void *right)
     return a->number < b->number ? -1 : a->number > b->number;
 }
 
-/* Ranks in their order, then other processes, then the locations of metrics. */
-static void order_locations(struct archive *archive)
+/* Ranks in their order, then other processes, then the locations of metrics. Some versions of TAU
+ * write a list of ranks that cannot be right; their processes are the ranks, and it gives false. */
+static bool order_locations(struct archive *archive)
 {
     struct map ranks = {0}; /* of processes, plus one */
     struct def_location *locations = archive->locations.items;
@@ -79,6 +83,10 @@ static void order_locations(struct archive *archive)
         if (own)
             xmap_put(&ranks, own->process, rank + 1);
     }
+    const bool listed =
+        ranks.count == archive->rank_count || archive->processes.count != archive->rank_count;
+    if (!listed)
+        map_clear(&ranks);
     for (size_t i = 0; i < archive->locations.count; i++) {
         struct def_location *location = &locations[i];
         const uint64_t rank = map_get(&ranks, location->process);
@@ -90,6 +98,7 @@ static void order_locations(struct archive *archive)
             location->order = (UINT64_C(1) << 40) + 2 * (uint64_t)location->process;
     }
     map_clear(&ranks);
+    return listed;
 }
 
 static void add_row(struct archive *archive, struct def_location *location, bool same_task)
@@ -126,7 +135,6 @@ static void describe_rows(struct archive *archive)
     const int64_t own_rows = fact_number(json_array_get(archive->facts, 0), "rows");
     const size_t count = archive->locations.count;
     struct def_location **sorted = xcalloc(count, sizeof(struct def_location *));
-    order_locations(archive);
     for (size_t i = 0; i < count; i++)
         sorted[i] = (struct def_location *)archive->locations.items + i;
     qsort(sorted, count, sizeof(struct def_location *), by_task);
@@ -184,14 +192,18 @@ static void take_fact(struct archive *archive, const json_t *fact)
 int import_describe(struct archive *archive, struct error *error)
 {
     describe_tree(archive);
+    const bool listed = order_locations(archive);
     describe_rows(archive);
     if (!archive->row_count)
         return error_set(error, "%s.otf2 has no locations", archive->stem);
     for (uint32_t rank = 0; rank < archive->rank_count; rank++) {
         const uint32_t row = row_of(archive, archive->ranks[rank]);
-        archive->ranks[rank] = row == NONE || archive->model->rows[row].of_counters
-                                   ? 0
-                                   : archive->model->rows[row].task;
+        if (!listed)
+            archive->ranks[rank] = rank < archive->task_count ? rank + 1 : 0;
+        else
+            archive->ranks[rank] = row == NONE || archive->model->rows[row].of_counters
+                                       ? 0
+                                       : archive->model->rows[row].task;
     }
     for (uint32_t i = 0; archive->own && i < archive->regions.count; i++)
         import_region(archive, i);

@@ -103,7 +103,9 @@ test_our_own_archive_comes_back_as_it_went() {
     need_otf2
     odd_run odd
     generate even 2 2 120
-    for run in odd even; do
+    cp -r even cut
+    truncate -s $(($(stat -c %s cut/raw/n1.stream) * 2 / 3)) cut/raw/n1.stream
+    for run in odd even cut; do
         uncover-merge $run -o $run.prv
         uncover-merge $run -o $run-archive.otf2
         uncover-merge --with $run-archive.otf2 -o back.prv
@@ -179,7 +181,7 @@ test_an_interrupted_archive_leaves_nothing() {
     need_otf2
     generate run 16 128 1
     uncover-merge run -o t.otf2 &
-    until compgen -G 't.otf2*' >/dev/null; do sleep 0.01; done
+    until compgen -G 't.otf2*' >/dev/null || ! kill -0 $!; do sleep 0.01; done
     kill -TERM $! || true
     wait $! || true
     [[ $(echo *) == run ]] || same "$(echo *)" "run t t.def t.otf2"

@@ -156,6 +156,24 @@ test_unrecorded_receives_pair_nothing_wrongly() {
     has err '2 sends and 1 receives are unmatched.*does not record what nonblocking receives took'
 }
 
+# As TAU writes: microseconds, a "node" for each rank, and in some versions a broken list of ranks.
+test_ranks_without_hosts_or_a_good_list() {
+    {
+        printf '%s\n' 'clock 1000000 1000 1000 -1' 'group 0 4 0 0' 'group 1 5 0 1' 'comm 0 1' \
+            'region 0 MPI_Send()~ 4 1' 'region 1 MPI_Recv()~ 4 1' 'region 2 compile 4 1'
+        for rank in 0 1; do
+            printf '%s\n' "place $rank node~$rank node -1" "process $rank group $rank" \
+                "location $rank main 1 $rank"
+        done
+        call 0 1100 1100 0 send 1 0 3 10
+        call 1 1100 1120 1 recv 0 0 3 10
+        call 1 1200 1300 2
+    } | otf2_script a
+    convert a/traces.otf2
+    has list '^message 0 1 100000 120000 3 10$'
+    holds check.json '.nodes == ["unnamed"] and .mpi_calls == {MPI_Send: 1, MPI_Recv: 1}'
+}
+
 test_spellings_threads_and_regions_that_do_not_nest() {
     {
         two_ranks
