@@ -49,7 +49,8 @@ static void tell_command(struct run *run, const char *why)
 
 void ending_tell_failure(struct run *run, const char *cause)
 {
-    if (rundir_mark(&run->dir, RUN_FAILED))
+    rundir_mark(&run->dir, RUN_FAILED);
+    if (rundir_mark(&run->dir, "said-failure"))
         tell_command(run, cause);
 }
 
@@ -105,8 +106,11 @@ static enum action choose(struct run *run)
     if (!whole && census.nodes == 1 && !holds_first_rank(shared))
         return ACTION_NONE;
     const uint64_t bytes = bytes_to_merge(run);
-    if (failed)
+    if (failed) {
+        /* Any other cause has been told by now. */
+        ending_tell_failure(run, "a part of the job was killed");
         return bytes < QUICK_LIMIT_BYTES ? ACTION_TOTALS : ACTION_NONE;
+    }
     if (run->settings.merge == MERGE_AUTO && bytes < MERGE_LIMIT_BYTES)
         return ACTION_MERGE;
     char why[128] = "the run is not merged, as you asked";

@@ -253,7 +253,7 @@ static void finish_measuring(struct run *run)
     if (killed) {
         run_warn(run, true, "%s: %u of %u commands were killed together with their launchers",
                  run->host, killed, shared->arrived);
-        ending_tell_failure(run, "a part of the job was killed");
+        rundir_mark(&run->dir, RUN_FAILED);
     }
 }
 

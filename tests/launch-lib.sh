@@ -3,6 +3,9 @@
 # shellcheck source=tests/lib.sh
 . "$SRC/tests/lib.sh"
 
+# A sanitizer comes into the application with the preload, and must leave it its crashes.
+export ASAN_OPTIONS=handle_segv=0:handle_sigbus=0${ASAN_OPTIONS:+:$ASAN_OPTIONS}
+
 # eventually COMMAND...: waits for it to succeed.
 eventually() {
     local tries

@@ -175,6 +175,18 @@ test_crash_scancel_and_a_lost_node() {
     allocation on_bad_endings
 }
 
+on_killed_launcher() {
+    local rank='if [ $SLURM_PROCID = 1 ]; then kill -KILL $PPID; fi
+        until [ -e run/raw/1@n2.done ]; do sleep 0.02; done'
+    status 137 srun --mpi=none -n2 uncover -o run sh -c "$rank"
+    same "$(lines err 'a part of the job was killed; to merge, run')" 1
+    nodes_are_clean
+}
+
+test_the_surviving_node_tells_how_to_merge() {
+    allocation on_killed_launcher
+}
+
 need_pmi2() {
     grep -q 'define HAVE_PMI2' "$BUILD/config.h" || skip "built without PMI2"
 }
@@ -232,7 +244,7 @@ test_batch_script_for_sidecars() {
 }
 
 test_batch_script_for_helper_ranks() {
-    submit ranks
+    ASAN_OPTIONS+=:detect_leaks=0 submit ranks # Open MPI leaks
     exact_burst run-2/trace.prv n2
     helpers_were helper-rank
 }
