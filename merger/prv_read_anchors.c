@@ -1,5 +1,6 @@
 /* An anchor is stamped after the node's clock was read, so of several in a row the best is the one
- * whose node time is furthest ahead of its trace time. */
+ * whose node time is furthest ahead of its trace time. It is late by less than the time between any
+ * two of them. */
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -29,14 +30,9 @@ void prv_note_anchor(struct prv *prv, uint32_t row, uint64_t trace_ns, uint64_t 
     struct prv_burst *const last = &prv->bursts[row][1];
     struct prv_burst seen = {trace_ns, node_ns, trace_ns, UINT64_MAX, last->number + 1};
     if (last->number && trace_ns - last->last_ns <= BURST_GAP_NS) {
-        const uint64_t distance = distance_ns(&seen, last);
-        seen.number = last->number;
-        seen.doubt_ns = distance;
-        if (lead_ns(&seen) <= lead_ns(last)) {
-            seen = *last;
-            seen.last_ns = trace_ns;
-            seen.doubt_ns = MIN(seen.doubt_ns, distance);
-        }
+        const struct prv_burst *const best = lead_ns(&seen) > lead_ns(last) ? &seen : last;
+        seen = (struct prv_burst){best->trace_ns, best->node_ns, trace_ns,
+                                  MIN(last->doubt_ns, trace_ns - last->last_ns), last->number};
     }
     *last = seen;
     if (last->number == 1)

@@ -27,7 +27,7 @@ struct prv_row {
 /* The best of some anchors in a row. */
 struct prv_burst {
     uint64_t trace_ns, node_ns, last_ns;
-    uint64_t doubt_ns; /* how far off the second best is; UINT64_MAX if there is none */
+    uint64_t doubt_ns; /* how late it may be; UINT64_MAX if it is alone */
     uint32_t number;   /* from 1 */
 };
 

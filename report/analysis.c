@@ -26,9 +26,9 @@ static enum amount amount_of(const struct counter *counter)
 static void add_sockets(struct analysis *analysis)
 {
     const struct model *const model = analysis->model;
-    for (const struct counter *c = model->counters; c < model->counters + model->counter_count; c++)
-        if (amount_of(c) != AMOUNTS && c->socket == NONE)
-            analysis->nodes[c->node].has_node_wide = true;
+    for (size_t i = 0; i < model->counter_count; i++)
+        if (amount_of(&model->counters[i]) != AMOUNTS && model->counters[i].socket == NONE)
+            analysis->nodes[model->counters[i].node].has_node_wide = true;
     for (uint32_t n = 0; n < model->node_count; n++) {
         struct node_sums *const node = &analysis->nodes[n];
         const uint32_t count = model->nodes[n].socket_count;
@@ -147,9 +147,10 @@ struct analysis *analysis_create(const struct model *model, const struct curves 
     struct analysis *const analysis = xcalloc(1, sizeof *analysis);
     analysis->model = model;
     analysis->curves = curves;
-    analysis->outside = (uint32_t)model->region_count;
+    analysis->polling = (uint32_t)model->region_count;
+    analysis->outside = analysis->polling + 1;
     analysis->threads = xcalloc(model->row_count, sizeof *analysis->threads);
-    analysis->regions = xcalloc(model->region_count + 1, sizeof *analysis->regions);
+    analysis->regions = xcalloc(model->region_count + 2, sizeof *analysis->regions);
     analysis->counters = xcalloc(model->counter_count, sizeof *analysis->counters);
     analysis->nodes = xcalloc(model->node_count, sizeof *analysis->nodes);
     add_sockets(analysis);

@@ -144,8 +144,9 @@ struct analysis {
                     const struct flow_step *step, const struct mess *mess);
 
     struct thread *threads;      /* one for each row */
-    struct region_sums *regions; /* one for each region, and one for the time outside them */
-    uint32_t outside;
+    struct region_sums *regions; /* one for each region, and then the next two */
+    uint32_t polling;            /* time spent waiting in MPI calls that are not shown */
+    uint32_t outside;            /* time outside all regions */
     struct counter_sums *counters;
     uint32_t *thread_counters; /* the counter of each slot in thread_counts */
     size_t thread_counter_count;

@@ -141,9 +141,13 @@ static void add_region(json_t *document, const struct code *code, uint32_t index
     const struct region_sums *const region = &analysis->regions[index];
     if (!region->calls && !region->own_ns)
         return;
-    const bool outside = index == analysis->outside;
-    const char *const name = outside ? "(outside regions)" : analysis->model->regions[index].name;
-    const char *const kind = outside ? "outside" : kinds[analysis->model->regions[index].kind];
+    const bool polling = index == analysis->polling;
+    const char *name = polling ? "(polling)" : "(outside regions)",
+               *kind = polling ? "polling" : "outside";
+    if (index < analysis->model->region_count) {
+        name = analysis->model->regions[index].name;
+        kind = kinds[analysis->model->regions[index].kind];
+    }
     put_region(document, code, name, kind, region, &code->reach[index]);
     for (size_t i = 0; region->thread_counts && i < analysis->thread_counter_count; i++) {
         if (region->thread_counts[i].ns == 0)

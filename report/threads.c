@@ -21,6 +21,15 @@ static inline uint32_t distinct_frames(const struct thread *thread)
     return top->repeat ? top->outer : thread->depth - 1;
 }
 
+static inline uint32_t innermost(const struct analysis *analysis, const struct thread *thread)
+{
+    const uint32_t top =
+        thread->depth ? thread->frames[thread->depth - 1].region : analysis->outside;
+    const bool polling = thread->state == STATE_WAIT &&
+                         (!thread->depth || analysis->model->regions[top].kind != REGION_MPI);
+    return polling ? analysis->polling : top;
+}
+
 void thread_settle(struct analysis *analysis, struct thread *thread, uint64_t now)
 {
     const uint64_t since = thread->settled, until = MIN(now, thread->active_until);
@@ -28,8 +37,7 @@ void thread_settle(struct analysis *analysis, struct thread *thread, uint64_t no
     if (until <= since)
         return;
     const uint64_t ns = until - since;
-    const uint32_t top =
-        thread->depth ? thread->frames[thread->depth - 1].region : analysis->outside;
+    const uint32_t top = innermost(analysis, thread);
     analysis->regions[top].own_ns += ns;
     for (uint32_t s = thread->first_socket; s < thread->end_socket; s++) {
         struct socket *const socket = &analysis->sockets[s];
@@ -85,11 +93,12 @@ void thread_state(struct analysis *analysis, const struct event *event)
     struct thread *const thread = &analysis->threads[event->row];
     if (thread->of_counters)
         return;
-    const uint32_t state = thread->state = event->state.state;
+    const uint32_t state = event->state.state;
     const bool active = state != STATE_IDLE && state != STATE_NOT_CREATED;
     const uint64_t ns = event->state.end - event->time;
     thread->has_states = true;
     be_active(analysis, event->row, event->time, active ? event->state.end : event->time);
+    thread->state = state;
     if (state == STATE_RUNNING)
         thread->useful_ns += ns;
     else if (state == STATE_NOT_TRACING)

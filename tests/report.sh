@@ -86,6 +86,10 @@ test_calls_that_are_only_counted() {
     region MPI_Test '.kind == "mpi" and .calls == 5 and .counted_only_calls == 5 and
         .seconds == 0.00003 and .bytes == null and .stddev_seconds == null'
     holds report.json '.threads[1].useful_seconds == 0.00007'
+    sed -i 's/^1:0:1:2:1:100:200:1$/1:0:1:2:1:100:200:8/' t.prv
+    report t.prv
+    region '(polling)' '.seconds == 0.0001 and .read_bytes == 64 * 1000'
+    holds report.json '.threads[1].useful_seconds == 0'
 }
 
 test_hbm_and_unsplit_traffic_stay_apart() {

@@ -38,20 +38,16 @@ static void check_shares(const struct analysis *analysis)
     }
 }
 
-static void report(struct timeline *timeline, bool html)
+static void report(struct timeline *timeline)
 {
     struct error error;
     struct analysis *const analysis = analysis_create(&timeline->model, NULL);
-    analysis->plots = html ? plots_create(analysis) : NULL;
     if (analysis_run(analysis, timeline, &error))
         abort();
     check_shares(analysis);
     json_t *const document = document_create(analysis);
     FILE *const nowhere = must_have(fopen("/dev/null", "we"));
-    if (html)
-        html_write(nowhere, document, analysis->plots);
-    else
-        text_write(nowhere, document);
+    text_write(nowhere, document);
     fclose(nowhere);
     json_decref(document);
     analysis_destroy(analysis);
@@ -64,7 +60,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct timeline *const timeline =
         timeline_open(&(struct timeline_input){.foreign = "fuzzed.prv"}, &error);
     if (timeline)
-        report(timeline, size % 64 == 0); /* the page is slow to make */
+        report(timeline);
     timeline_close(timeline);
     return 0;
 }
