@@ -4,6 +4,7 @@
 . "$SRC/tests/lib.sh"
 
 LINK=(-I"$BUILD/include" -L"$BUILD/lib" -luncover "-Wl,-rpath,$BUILD/lib")
+export ASAN_OPTIONS=verify_asan_link_order=0:${ASAN_OPTIONS-} # for a sanitized build of ours
 
 # within FILE WHEN NAME CALLS READS WRITES PACKAGE_J DRAM_J: its line has those figures to 2 %.
 within() {
