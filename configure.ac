@@ -21,17 +21,15 @@ AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as er
 AS_IF([test "$enable_werror" = yes], [WERROR=-Werror])
 AC_SUBST([WERROR])
 
-PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.0])
+PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.1])
 PKG_CHECK_MODULES([XML], [libxml-2.0])
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11])
 PKG_CHECK_MODULES([ZLIB], [zlib])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=])
 AM_CONDITIONAL([HAVE_CMOCKA], [test -n "$have_cmocka"])
-AC_CHECK_HEADER([perfmon/pfmlib.h], [have_pfm=yes], [have_pfm=no])
-AM_CONDITIONAL([HAVE_PFM], [test $have_pfm = yes])
 
 UNCOVER_MPI
-UNCOVER_OPTIONAL([papi], [PAPI], [papi.h], [papi], [PAPI_library_init])
+UNCOVER_OPTIONAL([papi], [PAPI], [perfmon/pfmlib.h], [papi], [PAPI_library_init], [-lpfm])
 UNCOVER_OPTIONAL([pmi2], [PMI2], [slurm/pmi2.h], [pmi2], [PMI2_Init])
 UNCOVER_OPTIONAL([otf2], [OTF2], [otf2/otf2.h], [otf2 open-trace-format2], [OTF2_Reader_Open])
 

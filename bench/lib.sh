@@ -31,7 +31,7 @@ figure() {
 # target WHAT VALUE '<='|'>=' LIMIT
 target() {
     local verdict=met
-    if [[ $(calc "($2 $3 $4)") != 1 ]]; then
+    if [[ ! $2 =~ ^-?[0-9] || $(calc "($2 $3 $4)") != 1 ]]; then
         verdict=MISSED
         : >"$SCRATCH/missed"
     fi

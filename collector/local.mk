@@ -28,7 +28,7 @@ if HAVE_PAPI
 private_PROGRAMS += libexec/uncover/papi.so
 libexec_uncover_papi_so_SOURCES = collector/papi_module.c
 libexec_uncover_papi_so_LDFLAGS = $(SHARED)
-libexec_uncover_papi_so_LDADD = libcollector.a $(COMMON_LIBS) $(PAPI_LIBS) -lpfm
+libexec_uncover_papi_so_LDADD = libcollector.a $(COMMON_LIBS) $(PAPI_LIBS)
 libexec_uncover_papi_so_DEPENDENCIES = libcollector.a libcommon.a
 endif
 

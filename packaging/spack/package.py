@@ -30,7 +30,7 @@ class Uncover(AutotoolsPackage):
     depends_on("fortran", type="build")
     depends_on("pkgconfig", type="build")
     depends_on("mpi")
-    depends_on("hwloc@2:")
+    depends_on("hwloc@2.1:")
     depends_on("libxml2")
     depends_on("jansson@2.11:")
     depends_on("zlib-api")
