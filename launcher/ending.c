@@ -12,8 +12,10 @@
 #include "launcher/extrae.h"
 #include "launcher/run.h"
 
-/* About 30 s of merging. Totals take less, but after a failure the job must end at once. */
+/* About 30 s of merging, and of reading for the totals. After a failure the job must end at once.
+ */
 #define MERGE_LIMIT_BYTES (UINT64_C(900) * 1000 * 1000)
+#define TOTALS_LIMIT_BYTES (10 * MERGE_LIMIT_BYTES)
 #define QUICK_LIMIT_BYTES (UINT64_C(10) * 1000 * 1000)
 
 static int post_merge(struct run *run, const char *option, struct error *error)
@@ -117,7 +119,7 @@ static enum action choose(struct run *run)
     if (run->settings.merge == MERGE_AUTO)
         snprintf(why, sizeof why, "%s of data would hold up the job", size_text(bytes).text);
     tell_command(run, why);
-    return ACTION_TOTALS;
+    return bytes < TOTALS_LIMIT_BYTES ? ACTION_TOTALS : ACTION_NONE;
 }
 
 void ending_decide(struct run *run)

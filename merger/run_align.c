@@ -11,6 +11,9 @@
 #define REAL_TIME_ERROR_NS 1e7
 #define DRIFT_MAX 1e-4
 
+/* Anchors can agree exactly and still all be late, by the time that it takes to write one. */
+enum { ANCHOR_DELAY_NS = 1000 };
+
 /* reference = to + (monotonic - from) * rate */
 struct line {
     bool known;
@@ -77,7 +80,7 @@ static bool use_anchors(const struct run *run, const struct foreign_clock *forei
                 anchor->node_ns >= node->first.monotonic_ns &&
                 (!node->has_end || anchor->node_ns <= node->last.monotonic_ns))
                 points[count++] = (struct board_sync){anchor->node_ns, anchor->trace_ns,
-                                                      foreign->anchor_error_ns};
+                                                      foreign->anchor_error_ns + ANCHOR_DELAY_NS};
         if (count)
             lines[n] = line_through(node, points, count);
         any |= count > 0;

@@ -7,3 +7,5 @@ STREAM_LIBS = libstream.a $(COMMON_LIBS) $(JANSSON_LIBS) $(ZLIB_LIBS)
 dist_doc_DATA += doc/format.md
 dist_doc_DATA += doc/buffers.md
 TESTS += tests/buffers.sh
+TESTS += tests/format-1.sh
+EXTRA_DIST += tests/format-1

@@ -222,14 +222,15 @@ test_paramedir_gets_the_same_totals_from_the_views() {
     generate run 2 2 1000
     uncover-merge run
     valid run/trace.prv
+    # It prints two decimals, so the views are made to show counts a second instead of GB/s.
+    sed -i 's/{ 1 64 }/{ 1 1000000000 }/' run/views/gbs_*.cfg
     for view in gbs_channel gbs_socket0 gbs_socket1 mpi_calls mpi_time regions; do
         status 0 timeout 60 paramedir run/trace.prv run/views/$view.cfg $view.csv
         same "$(cat err)" ""
     done
-    # It prints two decimals.
-    near() { awk -v total="$2" '{ sum += $3 * $4 / 64 } END { exit !(sum / total > 0.998 && sum / total < 1.002) }' "$1"; }
-    near gbs_channel.csv "$(jq '[.counters[][].total] | add' check.json)"
-    near gbs_socket1.csv "$(jq '[.counters[] | to_entries[] | select(.key | endswith("cpu=1")).value.total] | add' check.json)"
+    total() { awk '{ sum += $3 * $4 / 1e9 } END { printf "%.0f", sum }' "$1"; }
+    same "$(total gbs_channel.csv)" "$(jq '[.counters[][].total] | add' check.json)"
+    same "$(total gbs_socket1.csv)" "$(jq '[.counters[] | to_entries[] | select(.key | endswith("cpu=1")).value.total] | add' check.json)"
     has mpi_calls.csv '^Total.*	8000.00	8000.00	4000.00	400.00'
 }
 
