@@ -135,7 +135,8 @@ static inline bool otf2_script(const char *folder, FILE *in)
             line.small[line.count] = (uint32_t)line.numbers[line.count];
             line.count++;
         }
-        good &= !line.count || record(archive, &line) || define(archive, &line);
+        good &= !line.count || (line.numbers[1] != OTF2_UNDEFINED_LOCATION &&
+                                (record(archive, &line) || define(archive, &line)));
     }
     return OTF2_Archive_Close(archive) == OTF2_SUCCESS && good;
 }
