@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/alloc.h"
+#include "merger/run.h"
 
 struct lane {
     struct source *source;
@@ -14,6 +15,7 @@ struct lane {
 
 struct pair {
     struct source source;
+    const struct run *run;
     struct lane lanes[2];
 };
 
@@ -44,6 +46,14 @@ static int fill(struct lane *lane, struct error *error)
     return 0;
 }
 
+static void find_socket(const struct run *run, struct event *event)
+{
+    for (size_t i = 0; i < run->node_count; i++)
+        if (run->nodes[i].index == run->model->rows[event->row].node)
+            event->place.socket =
+                (uint32_t)map_get(&run->nodes[i].socket_of_cpu, event->place.cpu) - 1;
+}
+
 static int pair_read(struct source *source, struct event *events, size_t room, size_t *count,
                      struct error *error)
 {
@@ -55,7 +65,10 @@ static int pair_read(struct source *source, struct event *events, size_t room, s
             break;
         struct lane *lane =
             b->ended || (!a->ended && a->events[a->next].time <= b->events[b->next].time) ? a : b;
-        events[(*count)++] = lane->events[lane->next++];
+        struct event *event = &events[(*count)++];
+        *event = lane->events[lane->next++];
+        if (event->kind == EVENT_PLACE && event->place.socket == NONE)
+            find_socket(((struct pair *)source)->run, event);
     }
     return 0;
 }
@@ -68,12 +81,13 @@ static void pair_close(struct source *source)
     free(pair);
 }
 
-struct source *interleave(struct source *first, uint64_t delay_ns, struct source *second)
+struct source *interleave(struct source *trace, uint64_t delay_ns, struct run *run)
 {
     struct pair *pair = xcalloc(1, sizeof *pair);
     pair->source = (struct source){pair_read, pair_close};
-    pair->lanes[0].source = first;
+    pair->lanes[0].source = trace;
     pair->lanes[0].delay_ns = delay_ns;
-    pair->lanes[1].source = second;
+    pair->lanes[1].source = run_replay(run);
+    pair->run = run;
     return &pair->source;
 }

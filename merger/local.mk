@@ -1,6 +1,7 @@
 noinst_LIBRARIES += libmerger.a
 libmerger_a_SOURCES = \
 	merger/coarsen.c merger/coarsen.h merger/select.c merger/select.h \
+	merger/fact.h merger/scratch.c merger/scratch.h \
 	merger/bandwidth.c merger/bandwidth.h merger/command.c merger/command.h \
 	merger/counter_type.c merger/counter_type.h merger/crew.c merger/crew.h merger/event.h \
 	merger/heap.h merger/interleave.c merger/interleave.h merger/matcher.c merger/matcher.h \

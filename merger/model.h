@@ -11,6 +11,9 @@
 
 #define NONE UINT32_MAX
 
+/* Paraver keeps times in doubles. */
+#define TIME_MAX (UINT64_C(1) << 53)
+
 struct node {
     char *name;
     uint32_t socket_count; /* 0 if unknown */
@@ -134,8 +137,7 @@ enum {
     TYPE_APPLICATION = 40000001,
     TYPE_FLUSH = 40000003,
     TYPE_TRACING = 40000012,
-    TYPE_CPU = 40000033,
-    TYPE_SOCKET = 40000133,
+    TYPE_CPU = 40000033, /* from 1 */
     TYPE_IO_BYTES = 50000110,
     TYPE_RMA_BYTES = 50001000,
     TYPE_SENT_BYTES = 50100001,
@@ -150,7 +152,8 @@ enum {
     TYPE_READING_COUNTED,
     TYPE_TALLY_REGION,
     TYPE_TALLY_CALLS,
-    TYPE_TALLY_NS
+    TYPE_TALLY_NS,
+    TYPE_SOCKET /* from 0 */
 };
 
 extern const char *const counter_kind_names[COUNTER_KINDS];

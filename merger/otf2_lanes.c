@@ -1,13 +1,12 @@
 #include "merger/otf2_lanes.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #include "common/alloc.h"
+#include "merger/scratch.h"
 #include "stream/record.h"
 
 enum {
@@ -36,20 +35,17 @@ struct lanes {
     struct lane *lanes;
     size_t count, block_bytes;
     uint64_t places;
-    int fd, failure;
+    struct scratch file;
 };
-
-static const char *folder(void)
-{
-    const char *path = getenv("TMPDIR");
-    return path && path[0] ? path : "/tmp";
-}
 
 struct lanes *lanes_create(size_t count)
 {
     struct lanes *lanes = xcalloc(1, sizeof *lanes);
-    *lanes = (struct lanes){xcalloc(count, sizeof *lanes->lanes), count,
-                            MAX(BLOCK_MIN, MIN(BLOCK_MAX, ALL_BYTES / (count + 1))), .fd = -1};
+    *lanes = (struct lanes){xcalloc(count, sizeof *lanes->lanes),
+                            count,
+                            MAX(BLOCK_MIN, MIN(BLOCK_MAX, ALL_BYTES / (count + 1))),
+                            0,
+                            {0}};
     return lanes;
 }
 
@@ -59,8 +55,7 @@ void lanes_destroy(struct lanes *lanes)
         return;
     for (size_t i = 0; i < lanes->count; i++)
         free(lanes->lanes[i].block);
-    if (lanes->fd >= 0)
-        close(lanes->fd);
+    scratch_close(&lanes->file);
     free(lanes->lanes);
     free(lanes);
 }
@@ -68,21 +63,10 @@ void lanes_destroy(struct lanes *lanes)
 static void save(struct lanes *lanes, struct lane *lane, bool last)
 {
     const size_t bytes = lanes->block_bytes;
-    if (lanes->fd < 0 && !lanes->failure) {
-        char *path = xprintf("%s/uncover-XXXXXX", folder());
-        if ((lanes->fd = mkostemp(path, O_CLOEXEC)) < 0)
-            lanes->failure = errno;
-        else
-            unlink(path);
-        free(path);
-    }
     if (!lane->first)
         lane->first = lane->place = ++lanes->places;
     lane->block->next = last ? 0 : ++lanes->places;
-    errno = ENOSPC; /* what a short write means */
-    if (!lanes->failure &&
-        pwrite(lanes->fd, lane->block, bytes, (off_t)((lane->place - 1) * bytes)) != (ssize_t)bytes)
-        lanes->failure = errno;
+    scratch_write(&lanes->file, lane->block, bytes, (lane->place - 1) * bytes);
     lane->place = lane->block->next;
     lane->block->length = 0;
 }
@@ -119,16 +103,11 @@ void lanes_rewind(struct lanes *lanes, size_t index)
 static bool load(struct lanes *lanes, struct lane *lane)
 {
     const size_t bytes = lanes->block_bytes;
-    if (!lane->block->next || lanes->failure)
+    if (!lane->block->next || lanes->file.failure)
         return false;
-    errno = EIO;
-    if (pread(lanes->fd, lane->block, bytes, (off_t)((lane->block->next - 1) * bytes)) !=
-        (ssize_t)bytes) {
-        lanes->failure = errno;
-        *lane->block = (struct block){0};
-    }
+    scratch_read(&lanes->file, lane->block, bytes, (lane->block->next - 1) * bytes);
     lane->read = 0;
-    return !lanes->failure;
+    return !lanes->file.failure;
 }
 
 bool lanes_get(struct lanes *lanes, size_t index, struct note *note)
@@ -143,7 +122,7 @@ bool lanes_get(struct lanes *lanes, size_t index, struct note *note)
     for (uint32_t i = 0; at && i < head / NOTE_KINDS; i++)
         at = varint_get(at, end, &note->field[i]);
     if (!at) {
-        lanes->failure = EIO;
+        lanes->file.failure = EIO;
         return false;
     }
     note->time = lane->time += note->time;
@@ -153,10 +132,5 @@ bool lanes_get(struct lanes *lanes, size_t index, struct note *note)
 
 int lanes_check(const struct lanes *lanes, struct error *error)
 {
-    errno = lanes->failure;
-    return errno ? error_set(
-                       error,
-                       "cannot use a temporary file in %s: %m; set TMPDIR to a folder with room",
-                       folder())
-                 : 0;
+    return scratch_check(&lanes->file, error);
 }

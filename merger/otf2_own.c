@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "common/alloc.h"
-#include "merger/run.h"
+#include "merger/fact.h"
 
 static json_int_t signed_index(uint32_t index)
 {

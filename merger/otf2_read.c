@@ -9,7 +9,6 @@
 #include "common/quantity.h"
 #include "merger/counter_type.h"
 #include "merger/otf2.h"
-#include "merger/run.h"
 
 /* A clock that reads between the years 2000 and 2100 counts from the epoch, as TAU's does. */
 #define EPOCH_LEAST_S 946684800

@@ -5,8 +5,8 @@
 
 #include "common/alloc.h"
 #include "common/text.h"
+#include "merger/fact.h"
 #include "merger/otf2_read.h"
-#include "merger/run.h"
 
 enum { TREE_DEPTH_MAX = 64 };
 

@@ -8,7 +8,6 @@
 #include "common/alloc.h"
 #include "common/clock.h"
 #include "merger/otf2_read.h"
-#include "merger/run.h"
 
 /* Clock corrections are rounded, and so may turn time back a little. */
 enum { ROUNDING_NS = 1000 };

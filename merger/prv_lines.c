@@ -192,7 +192,7 @@ static inline char *put_pairs(char *out, const struct prv_lines *lines, const st
         return put_pair(put_pair(out, TYPE_TALLY_CALLS, event->tally.calls), TYPE_TALLY_NS,
                         event->tally.ns);
     case EVENT_PLACE:
-        out = event->place.cpu == NONE ? out : put_pair(out, TYPE_CPU, event->place.cpu);
+        out = event->place.cpu == NONE ? out : put_pair(out, TYPE_CPU, event->place.cpu + 1);
         return event->place.socket == NONE ? out : put_pair(out, TYPE_SOCKET, event->place.socket);
     default:
         return put_value(out, event->value.type, event->value.value);

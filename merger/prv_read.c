@@ -261,8 +261,6 @@ static int read_names(struct prv *prv, const char *path, struct error *error)
         prv_read_header(prv, row_path, error) || prv_read_labels(prv, pcf_path, error);
     free(row_path);
     free(pcf_path);
-    const char *const socket = prv_type_label(prv, TYPE_SOCKET);
-    prv->has_sockets = socket && strcasestr(socket, "socket");
     prv_find_counter_types(prv);
     return failed ? -1 : 0;
 }

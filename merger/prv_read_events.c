@@ -98,10 +98,10 @@ static bool enter(struct prv *prv, struct event event, const struct prv_pair *pa
 static bool put_place(struct prv *prv, struct event event, size_t index)
 {
     struct prv_pair *const pair = &prv->pairs[index];
-    if (pair->value < 0 || pair->value >= NONE)
+    if (pair->value < (pair->type == TYPE_CPU) || pair->value >= NONE)
         return false;
     event.kind = EVENT_PLACE;
-    event.place.cpu = pair->type == TYPE_CPU ? (uint32_t)pair->value : NONE;
+    event.place.cpu = pair->type == TYPE_CPU ? (uint32_t)pair->value - 1 : NONE;
     event.place.socket = (uint32_t)take(find_pair(prv, index, TYPE_SOCKET), NONE);
     order_put(&prv->order, &event);
     return true;
@@ -172,7 +172,7 @@ static bool put_meaning(struct prv *prv, struct event event, size_t index)
     const struct prv_pair *const pair = &prv->pairs[index];
     if (prv_is_region_type(pair->type))
         return pair->value ? enter(prv, event, pair) : leave(prv, event, pair->type);
-    if ((pair->type == TYPE_CPU || pair->type == TYPE_SOCKET) && prv->has_sockets)
+    if (pair->type == TYPE_CPU || pair->type == TYPE_SOCKET)
         return put_place(prv, event, index);
     if (pair->type == TYPE_TALLY_REGION)
         return put_tally(prv, event, index);

@@ -50,7 +50,6 @@ struct prv {
     struct map labels, groups, regions, counters, counter_types; /* indexes + 1 */
     struct prv_counter_type *types;
     size_t type_count;
-    bool has_sockets; /* TYPE_SOCKET means a socket, and CPUs count from 0: not so in Extrae */
 
     /* One pass */
     bool surveying, ended, cut;

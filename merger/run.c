@@ -5,17 +5,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-const char *fact_text(const json_t *fact, const char *key)
-{
-    const char *text = json_string_value(json_object_get(fact, key));
-    return text ? text : "";
-}
-
-int64_t fact_number(const json_t *fact, const char *key)
-{
-    return json_integer_value(json_object_get(fact, key));
-}
-
 bool run_read(struct run *run, uint32_t node, void *bytes, size_t length, uint64_t offset)
 {
     struct open_file *file = &run->files[node % RUN_OPEN_FILES];

@@ -2,15 +2,11 @@
  * scan, describe, align, survey, replay. Private to the run_*.c files and the timeline. */
 #pragma once
 
-#include <jansson.h>
-
 #include "common/clock.h"
+#include "merger/fact.h"
 #include "merger/spill.h"
 #include "merger/timeline.h"
 #include "stream/board.h"
-
-/* Paraver keeps times in doubles. */
-#define TIME_MAX (UINT64_C(1) << 53)
 
 /* From a node's ticks to the timeline: origin_ns + (ticks - origin) * rate / 2^RATE_BITS. */
 enum { RATE_BITS = 48 };
@@ -130,7 +126,3 @@ struct source *run_replay(struct run *run);
 /* Reads from a node's file, with few descriptors. A failure is left in run->failure. */
 bool run_read(struct run *run, uint32_t node, void *bytes, size_t length, uint64_t offset);
 MUST_CHECK int run_check(const struct run *run, struct error *error);
-
-/* A fact's text or whole number; "" or 0 where it has none. */
-const char *fact_text(const json_t *fact, const char *key);
-int64_t fact_number(const json_t *fact, const char *key);

@@ -46,6 +46,10 @@ static int add_node(struct run *run, uint32_t number, size_t foreign_count, stru
     node->index = namesakes ? NONE : find_foreign_node(run, foreign_count, name);
     if (node->index == NONE)
         node->index = model_node(model, name);
+    if (strncmp(model->nodes[node->index].name, name, strcspn(name, ".")) != 0) {
+        free(model->nodes[node->index].name);
+        model->nodes[node->index].name = xstrdup(name);
+    }
     free(name);
 
     const json_t *sockets = json_object_get(node->fact, "sockets");

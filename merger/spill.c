@@ -1,18 +1,16 @@
 #include "merger/spill.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "common/alloc.h"
+#include "merger/scratch.h"
 
 enum { PAGE_ITEMS = 512, PAGES = 256 };
 
 struct spill {
     size_t item_bytes;
-    int fd, failure;
+    struct scratch file;
     uint64_t pages_in_file;
     struct page {
         uint64_t number;
@@ -21,17 +19,10 @@ struct spill {
     } pages[PAGES];
 };
 
-static const char *folder(void)
-{
-    const char *path = getenv("TMPDIR");
-    return path && path[0] ? path : "/tmp";
-}
-
 struct spill *spill_create(size_t item_bytes)
 {
     struct spill *spill = xcalloc(1, sizeof *spill);
     spill->item_bytes = item_bytes;
-    spill->fd = -1;
     return spill;
 }
 
@@ -41,29 +32,8 @@ void spill_destroy(struct spill *spill)
         return;
     for (size_t i = 0; i < PAGES; i++)
         free(spill->pages[i].bytes);
-    if (spill->fd >= 0)
-        close(spill->fd);
+    scratch_close(&spill->file);
     free(spill);
-}
-
-static void save(struct spill *spill, const struct page *page, size_t bytes)
-{
-    if (spill->fd < 0 && !spill->failure) {
-        char *path = xprintf("%s/uncover-XXXXXX", folder());
-        if ((spill->fd = mkostemp(path, O_CLOEXEC)) < 0)
-            spill->failure = errno;
-        else
-            unlink(path);
-        free(path);
-    }
-    for (size_t done = 0; done < bytes && !spill->failure;) {
-        const ssize_t written = pwrite(spill->fd, page->bytes + done, bytes - done,
-                                       (off_t)(page->number * bytes + done));
-        spill->failure = written < 0 ? errno : 0;
-        done += (size_t)written;
-    }
-    if (page->number >= spill->pages_in_file)
-        spill->pages_in_file = page->number + 1;
 }
 
 static void load(struct spill *spill, struct page *page, uint64_t number)
@@ -71,15 +41,16 @@ static void load(struct spill *spill, struct page *page, uint64_t number)
     const size_t bytes = PAGE_ITEMS * spill->item_bytes;
     if (!page->bytes)
         page->bytes = xcalloc(1, bytes);
-    else if (page->changed)
-        save(spill, page, bytes);
+    if (page->changed) {
+        scratch_write(&spill->file, page->bytes, bytes, page->number * bytes);
+        if (page->number >= spill->pages_in_file)
+            spill->pages_in_file = page->number + 1;
+    }
     page->number = number;
     page->changed = false;
-    errno = EIO;
-    if (number < spill->pages_in_file && !spill->failure &&
-        pread(spill->fd, page->bytes, bytes, (off_t)(number * bytes)) != (ssize_t)bytes)
-        spill->failure = errno;
-    if (number >= spill->pages_in_file || spill->failure)
+    if (number < spill->pages_in_file)
+        scratch_read(&spill->file, page->bytes, bytes, number * bytes);
+    else
         memset(page->bytes, 0, bytes);
 }
 
@@ -94,10 +65,5 @@ void *spill_at(struct spill *spill, uint64_t index, bool change)
 
 int spill_check(const struct spill *spill, struct error *error)
 {
-    errno = spill->failure;
-    return errno ? error_set(error,
-                             "cannot use a temporary file in %s: %m; set TMPDIR to a folder "
-                             "with room",
-                             folder())
-                 : 0;
+    return scratch_check(&spill->file, error);
 }

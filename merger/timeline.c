@@ -61,12 +61,37 @@ static int open_run(struct timeline *timeline, struct timeline_input input, stru
     if (result)
         run_destroy(run);
     else if (input.foreign)
-        timeline->source = interleave(timeline->source, delay_ns, run_replay(run));
+        timeline->source = interleave(timeline->source, delay_ns, run);
     else
         timeline->source = run_replay(run);
     free(clock.anchors);
     free(own);
     return result;
+}
+
+static uint64_t channel_key(const struct counter *counter)
+{
+    return hash_text(hash_mix(hash_mix(counter->node, counter->hbm), counter->socket),
+                     counter->channel);
+}
+
+/* A channel's count of all accesses, beside one of its reads or writes, would count those twice.
+ * The reads and writes hold if both are there, and the rest become plain counters. */
+static void drop_double_counts(struct model *model)
+{
+    const uint64_t split = 1 << COUNTER_READ | 1 << COUNTER_WRITE;
+    struct counter *const end = model->counters + model->counter_count;
+    struct map kinds = {0};
+    for (const struct counter *counter = model->counters; counter < end; counter++)
+        xmap_put(&kinds, channel_key(counter),
+                 map_get(&kinds, channel_key(counter)) | UINT64_C(1) << counter->kind);
+    for (struct counter *counter = model->counters; counter < end; counter++) {
+        const uint64_t has = map_get(&kinds, channel_key(counter));
+        const uint64_t surplus = (has & split) == split ? 1 << COUNTER_TRAFFIC : split;
+        if (has >> COUNTER_TRAFFIC & 1 && surplus >> counter->kind & 1)
+            counter->kind = COUNTER_OTHER;
+    }
+    map_clear(&kinds);
 }
 
 #define COPY(items, count) copy_of(items, (count) * sizeof *(items))
@@ -105,6 +130,7 @@ struct timeline *timeline_open(const struct timeline_input *input, struct error 
     if (!timeline->imported.duration_ns)
         timeline->imported.duration_ns = 1;
     hand_over(&timeline->imported, &timeline->model);
+    drop_double_counts(&timeline->model);
     if (result == 0)
         return timeline;
     timeline_close(timeline);

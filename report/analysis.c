@@ -79,20 +79,6 @@ static void add_to_channel(struct analysis *analysis, uint32_t index)
         sums->amount_kind = AMOUNTS;
 }
 
-/* A count of all accesses beside one of reads or writes would count those twice. */
-static void drop_double_counts(struct analysis *analysis)
-{
-    for (size_t i = 0; i < analysis->channel_count; i++) {
-        uint32_t *const counter = analysis->channels[i].counter;
-        const bool split = counter[AMOUNT_READ] != NONE && counter[AMOUNT_WRITE] != NONE;
-        for (enum amount kind = 0; counter[AMOUNT_MIXED] != NONE && kind <= AMOUNT_MIXED; kind++)
-            if (counter[kind] != NONE && split == (kind == AMOUNT_MIXED)) {
-                analysis->counters[counter[kind]].amount_kind = AMOUNTS;
-                counter[kind] = NONE;
-            }
-    }
-}
-
 static void add_counters(struct analysis *analysis)
 {
     const struct model *const model = analysis->model;
@@ -116,7 +102,6 @@ static void add_counters(struct analysis *analysis)
     for (size_t i = 0; i < memory_count; i++)
         add_to_channel(analysis, memory[i]);
     free(memory);
-    drop_double_counts(analysis);
     for (uint32_t i = 0; i < model->counter_count; i++)
         if (analysis->counters[i].amount_kind != AMOUNTS) {
             struct socket *const socket = &analysis->sockets[analysis->counters[i].socket];

@@ -180,8 +180,21 @@ test_a_foreign_trace_needs_a_way_to_align() {
         same "$(grep -m1 '^2:[0-9]*:1:1:1:.*:50000003:31' run/trace.prv | cut -d: -f6)" \
             $((offset > 0 ? 5000999 : 999))
     done
+    # As in Extrae's traces, only the CPU is known; the run knows its socket.
+    sed -i -E 's/:95000007:[0-9]+//' app.prv
+    uncover-merge run --with app.prv --offset 0s
+    has run/trace.prv '^2:[0-9]+:1:2:1:[0-9]+:40000033:2:95000007:1(:|$)'
     status 1 uncover-merge --with app.prv -o ./app.prv.gz
     has err 'would replace the trace that is being read'
+}
+
+test_a_count_of_all_accesses_is_not_added_to_reads_and_writes() {
+    printf '%s\n' '#Paraver (01/01/2025 at 10:00):64_ns:1(1):1:1(1:1)' 2:0:1:1:1:64:1:3:2:1:3:4 >t.prv
+    printf '%s\n' EVENT_TYPE '7 '{'1 a_unc_imc0::UNC_M_CAS_COUNT:RD','2 a_unc_imc0::UNC_M_CAS_COUNT:WR'}':cpu=0 (x)' \
+        '7 3 a_unc_imc0::UNC_M_CAS_COUNT:ALL:cpu=0 (x)' >t.pcf
+    printf '%s\n' 'LEVEL NODE SIZE 1' n >t.row
+    status 0 uncover-merge --totals --with t.prv
+    has err 'n socket 0: mean 4.000 GB/s, peak 4.000 GB/s$'
 }
 
 test_progress_shows_on_a_terminal_only() {

@@ -99,7 +99,7 @@ test_cpu_counters_are_read_at_boundaries() {
 test_a_threads_cpu_is_followed() {
     marked cc moves.c
     traced ./marked
-    same "$(awk -F : '$1 == 2 { for (i = 7; i < NF; i += 2) if ($i == 40000033) print $(i + 1) }' \
+    same "$(awk -F : '$1 == 2 { for (i = 7; i < NF; i += 2) if ($i == 40000033) print $(i + 1) - 1 }' \
         run/trace.prv | xargs)" "$(xargs <out)"
 }
 

@@ -34,7 +34,7 @@ test_intervals_are_shared_by_thread_time() {
 
 test_a_thread_takes_its_share_along_when_it_moves() {
     small_trace
-    sed -i '/^2:0:2:1:1:200:/i 2:0:1:3:1:150:40000033:4:40000133:0' t.prv
+    sed -i '/^2:0:2:1:1:200:/i 2:0:1:3:1:150:40000033:5:95000007:0' t.prv
     report t.prv
     holds report.json '.sockets[1].idle_read_bytes == 64 * 35 and .threads[2].socket == 0'
     region '(outside regions)' '.read_bytes == 64 * 800'
@@ -42,7 +42,7 @@ test_a_thread_takes_its_share_along_when_it_moves() {
 
 test_threads_of_unknown_socket_count_on_all() {
     small_trace
-    sed -i -E 's/:40000033:[0-9]:40000133:[0-9]:/:/; /:40000133:/d' t.prv
+    sed -i -E 's/:40000033:[0-9]:95000007:[0-9]:/:/; /:95000007:/d' t.prv
     report t.prv
     region '(outside regions)' '(.read_bytes - 64 * 2010 / 3 | fabs) <= 1'
 }
