@@ -91,10 +91,18 @@ ROUNDS=5 compare job_seconds none merged
 target "seconds added to start and end, merge included" "$(calc "${least[merged]} - ${least[none]}")" '<=' 0.1
 
 command -v lmp >/dev/null || skip "LAMMPS is not installed"
-sed 's/^run .*/run 1000/' "$SRC/tests/workloads/lj.lammps" >long.lammps
+sed 's/^run .*/run 400/' "$SRC/tests/workloads/lj.lammps" >long.lammps
 loop_seconds() {
     under "$1" lmp -in ../long.lammps -log none | awk '/^Loop time/ { print $4 }'
 }
-ROUNDS=9 compare loop_seconds none uncover
-figure "LAMMPS, 1,000 steps" "${least[none]}" s
-target "LAMMPS, per cent slower under uncover" "$(calc "100 * (${least[uncover]} / ${least[none]} - 1)")" '<=' 1
+# A machine's speed wanders by more than the target, so runs are paired, in alternating order.
+for pair in {1..41}; do
+    if ((pair % 2)); then
+        plain=$(loop_seconds none) traced=$(loop_seconds uncover)
+    else
+        traced=$(loop_seconds uncover) plain=$(loop_seconds none)
+    fi
+    calc "100 * ($traced / $plain - 1)" && echo
+done | sort -g >pairs
+figure "LAMMPS, 41 pairs of runs: 95 % interval of the median" "$(sed -n '14p; 28p' pairs | xargs printf '%.1f to %.1f')" %
+target "LAMMPS, median per cent slower under uncover" "$(sed -n 21p pairs)" '<=' 1

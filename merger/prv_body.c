@@ -162,22 +162,28 @@ static void work_on_threads(struct body *body, uint32_t wanted)
 static void work_on_ranks(struct body *body, struct hand *hand, const struct crew *crew)
 {
     uint64_t *lengths = xcalloc(crew->size, sizeof *lengths);
+    uint64_t offset = 0;
     for (bool more = true; more;) {
-        for (uint64_t i = 0; more && i < (uint64_t)crew->size * BATCHES_A_RANK; i++) {
+        uint64_t i = 0;
+        for (; more && i < (uint64_t)crew->size * BATCHES_A_RANK; i++) {
+            /* Each rank writes its last share just before it makes the next, so not all at once. */
+            if (i == (uint64_t)crew->rank * BATCHES_A_RANK)
+                write_bytes(body, hand, offset);
             const size_t count = read_events(body, hand);
             if (i / BATCHES_A_RANK == crew->rank)
                 add_events(body, hand, count);
             more = count > 0;
         }
+        if (i <= (uint64_t)crew->rank * BATCHES_A_RANK) /* the end came before its turn */
+            write_bytes(body, hand, offset);
         crew->gather(2 * hand->used + more, lengths);
-        uint64_t offset = 0;
         for (uint32_t rank = 0; rank < crew->size; rank++) {
             offset = rank == crew->rank ? body->offset : offset;
             body->offset += lengths[rank] / 2;
             more &= lengths[rank] % 2 != 0;
         }
-        write_bytes(body, hand, offset);
     }
+    write_bytes(body, hand, offset);
     free(lengths);
 }
 
