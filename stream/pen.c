@@ -23,7 +23,7 @@ static uint64_t ticks_of_us(const struct pen *pen, uint64_t us)
 static void give_back(struct pen *pen)
 {
     if (pen->block != &nowhere)
-        pen->block->state = BLOCK_FULL;
+        pool_give(pen->pool, pen->block);
     pen->block = &nowhere;
     pen->at = pen->end = NULL;
 }

@@ -59,9 +59,12 @@ static int map_blocks(struct pool *pool, int fd, int32_t helper)
 {
     struct board_process *process = pool->process;
     const uint64_t bytes = helper < 0 ? pool->board->settings.buffer_bytes : HELPER_POOL;
-    /* Enough blocks for every thread to hold one while others wait to be written. */
+    /* Enough blocks for a thread on every CPU to hold one while others wait to be written. Rounding
+     * the size up leaves more than half of these. */
+    const long cpus = sysconf(_SC_NPROCESSORS_ONLN);
+    const uint64_t blocks = 3 * cpus > 512 ? 3 * (uint64_t)cpus : 512;
     uint32_t block_bytes = helper < 0 ? BLOCK_MIN : HELPER_BLOCK;
-    while (block_bytes < BLOCK_MAX && block_bytes < bytes / 512)
+    while (block_bytes < BLOCK_MAX && block_bytes < bytes / blocks)
         block_bytes *= 2;
     if (process->pool_bytes != bytes)
         process->pool_offset =
@@ -140,7 +143,8 @@ static struct block *wait_for_block(struct pool *pool, bool *stalled)
         if (pool->stuck_at == freed + 1)
             return NULL;
         struct block *block = find_free(pool, (uint32_t)process->blocks_taken - freed);
-        if (block)
+        /* If threads are filling every block, the keeper has none to free. */
+        if (block || pool->blocks_held == process->blocks_used)
             return block;
         const uint64_t now = clock_monotonic_ns();
         if (!deadline)
@@ -161,9 +165,14 @@ struct block *pool_take(struct pool *pool, uint32_t thread, uint64_t base, bool 
     struct board_process *process = pool->process;
     int cancel; /* open and close are cancellation points, and the lock must not be left held */
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
+    const uint32_t stalls = pool->stalls;
     pthread_mutex_lock(&pool->lock);
     struct block *block = wait_for_block(pool, stalled);
+    if (*stalled)
+        pool->stalls++;
+    *stalled = pool->stalls != stalls; /* a thread that waited for the lock shared the stall */
     if (block) {
+        pool->blocks_held++;
         block->thread = thread;
         block->serial = process->blocks_taken;
         block->base = base;
@@ -180,4 +189,10 @@ struct block *pool_take(struct pool *pool, uint32_t thread, uint64_t base, bool 
     pthread_setcancelstate(cancel, &cancel);
     errno = saved;
     return block;
+}
+
+void pool_give(struct pool *pool, struct block *block)
+{
+    pool->blocks_held--;
+    block->state = BLOCK_FULL;
 }

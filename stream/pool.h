@@ -12,7 +12,9 @@ struct pool {
     char path[PATH_MAX];
     uint8_t *blocks;
     uint32_t block_limit, blocks_allocated, next_block;
-    uint32_t stuck_at; /* blocks_freed + 1 when a stall last ran out of time, else 0 */
+    uint32_t stuck_at;            /* blocks_freed + 1 when a stall last ran out of time, else 0 */
+    _Atomic uint32_t blocks_held; /* by threads, now */
+    _Atomic uint32_t stalls;      /* that have ended */
     _Atomic uint32_t thread_count;
     pthread_mutex_t lock;
 };
@@ -30,3 +32,6 @@ void pool_end(struct pool *pool);
 /* Hands out an empty block. Where none is free, it waits for the keeper for a bounded time and sets
  * *stalled. NULL if there still is none; later calls then do not wait until one has been freed. */
 struct block *pool_take(struct pool *pool, uint32_t thread, uint64_t base, bool *stalled);
+
+/* Leaves a block to the keeper. */
+void pool_give(struct pool *pool, struct block *block);

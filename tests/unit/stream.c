@@ -140,6 +140,50 @@ TEST(a_stuck_keeper_costs_one_stall_and_counted_drops)
     digest_free(digest);
 }
 
+/* Both ask while the keeper is away, and one of them has the pool's lock. */
+static void *ask_for_a_block(void *unused)
+{
+    bool stalled = false;
+    if (!pool_take(&pool, 1, 0, &stalled) || !stalled)
+        _exit(1);
+    return unused;
+}
+
+static void stall_two_threads(struct pen *pen)
+{
+    pthread_t threads[2];
+    bool stalled = false;
+    (void)pen;
+    for (uint32_t i = 1; i < pool.block_limit; i++)
+        pool_give(&pool, pool_take(&pool, 1, 0, &stalled));
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        pthread_create(&threads[i], NULL, ask_for_a_block, NULL);
+    usleep(300000);
+    raise(SIGSTOP);
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        pthread_join(threads[i], NULL);
+}
+
+TEST(every_thread_that_waits_knows_of_the_stall)
+{
+    record(*state, (struct setup){BOARD_BUFFER_MIN, .stuck = true}, stall_two_threads);
+}
+
+static void take_a_block_too_many(struct pen *pen)
+{
+    bool stalled = false;
+    (void)pen;
+    while (pool_take(&pool, 1, 0, &stalled))
+        continue;
+    if (stalled)
+        _exit(1);
+}
+
+TEST(more_threads_than_blocks_do_not_wait)
+{
+    record(*state, (struct setup){.buffer_bytes = BOARD_BUFFER_MIN}, take_a_block_too_many);
+}
+
 /* Its own times, so that a busy machine cannot part the polls. */
 static void poll_and_die(struct pen *pen)
 {
@@ -180,6 +224,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         IN_FOLDER(every_buffer_size_keeps_every_call), IN_FOLDER(a_stall_shows),
         IN_FOLDER(a_stuck_keeper_costs_one_stall_and_counted_drops),
+        IN_FOLDER(every_thread_that_waits_knows_of_the_stall),
+        IN_FOLDER(more_threads_than_blocks_do_not_wait),
         IN_FOLDER(a_killed_process_keeps_its_polls_and_its_open_call),
         IN_FOLDER(a_full_disk_does_not_hold_the_application)};
     return cmocka_run_group_tests(tests, NULL, NULL);
