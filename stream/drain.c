@@ -87,6 +87,14 @@ void drain_fact(struct drain *drain, json_t *fact)
     chunk_put_fact(&drain->file, fact);
 }
 
+static void warn_of_loss(struct drain *drain, const char *what, int cause)
+{
+    char *text = xprintf("%s: %s", what, strerror(cause));
+    drain_fact(drain,
+               json_pack("{ss so sb}", "fact", "warning", "text", fact_string(text), "partial", 1));
+    free(text);
+}
+
 static void describe(struct drain *drain, struct tenant *tenant,
                      const struct board_process *process, uint64_t gone)
 {
@@ -216,8 +224,14 @@ static bool sweep(struct drain *drain, bool all, bool last)
     for (uint32_t i = 0; i < drain->board->process_count && i < BOARD_PROCESSES; i++) {
         struct board_process *process = &drain->board->processes[i];
         struct tenant *tenant = &drain->tenants[i];
-        if (process->state != PROCESS_LIVE || (!tenant->store && !admit(drain, tenant, process)))
+        if (process->state != PROCESS_LIVE)
             continue;
+        if (!tenant->store && !admit(drain, tenant, process)) {
+            if (last)
+                warn_of_loss(drain, "a process left no data, as its buffer could not be mapped",
+                             errno);
+            continue;
+        }
         const bool dead = all && kill(process->facts.pid, 0) && errno == ESRCH;
         if (process->revision != tenant->revision || (all && process->dropped != tenant->dropped))
             describe(drain, tenant, process, 0);
@@ -256,12 +270,8 @@ int drain_finish(struct drain *drain, struct error *error)
     drain->board->closed = 1;
     chunk_put_fact(&drain->file, drain->node);
     write_out(drain);
-    if (drain->file.failure) {
-        char *text = xprintf("some data could not be written: %s", strerror(drain->file.failure));
-        chunk_put_fact(&drain->file, json_pack("{ss so sb}", "fact", "warning", "text",
-                                               fact_string(text), "partial", 1));
-        free(text);
-    }
+    if (drain->file.failure)
+        warn_of_loss(drain, "some data could not be written", drain->file.failure);
     chunk_put_fact(&drain->file, json_pack("{ss}", "fact", "end"));
     chunk_flush(&drain->file);
     futex_wake(&drain->board->flush_done);

@@ -19,6 +19,7 @@ struct setup {
     uint64_t buffer_bytes;
     bool in_memory, stuck; /* a stuck keeper takes nothing until the child stops itself */
     uint64_t nap_us;       /* of the keeper, between steps */
+    bool unmappable;       /* the keeper cannot map the child's buffer */
     const char *file;      /* instead of one in the run */
 };
 
@@ -37,8 +38,8 @@ static void record(const char *folder, struct setup setup, void (*application)(s
     char *path = xprintf("/proc/self/fd/%d", board_fd);
     struct board *board = board_create(board_fd, &settings, 0, &outcome);
     assert_non_null(board);
-    struct drain *drain =
-        drain_create(board, board_fd, fd, &policy, json_pack("{ss}", "host", "n"));
+    struct drain *drain = drain_create(board, setup.unmappable ? -1 : board_fd, fd, &policy,
+                                       json_pack("{ss}", "host", "n"));
     const pid_t child = fork();
     if (child == 0) {
         struct pen pen;
@@ -140,10 +141,13 @@ TEST(a_stuck_keeper_costs_one_stall_and_counted_drops)
     digest_free(digest);
 }
 
+static _Atomic size_t askers;
+
 /* Both ask while the keeper is away, and one of them has the pool's lock. */
 static void *ask_for_a_block(void *unused)
 {
     bool stalled = false;
+    askers++;
     if (!pool_take(&pool, 1, 0, &stalled) || !stalled)
         _exit(1);
     return unused;
@@ -158,6 +162,8 @@ static void stall_two_threads(struct pen *pen)
         pool_give(&pool, pool_take(&pool, 1, 0, &stalled));
     for (size_t i = 0; i < COUNT_OF(threads); i++)
         pthread_create(&threads[i], NULL, ask_for_a_block, NULL);
+    while (askers < COUNT_OF(threads))
+        usleep(1000);
     usleep(300000);
     raise(SIGSTOP);
     for (size_t i = 0; i < COUNT_OF(threads); i++)
@@ -219,14 +225,29 @@ TEST(a_full_disk_does_not_hold_the_application)
     assert_contains(outcome.text, "No space left on device");
 }
 
+static void do_nothing(struct pen *pen)
+{
+    (void)pen;
+}
+
+TEST(a_buffer_that_the_keeper_cannot_map_is_named)
+{
+    record(*state, (struct setup){BOARD_BUFFER_MIN, .unmappable = true}, do_nothing);
+    struct digest *digest = digest_run(*state);
+    assert_true(digest->model->partial && has_warning(digest, "buffer could not be mapped"));
+    digest_free(digest);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        IN_FOLDER(every_buffer_size_keeps_every_call), IN_FOLDER(a_stall_shows),
+        IN_FOLDER(every_buffer_size_keeps_every_call),
+        IN_FOLDER(a_stall_shows),
         IN_FOLDER(a_stuck_keeper_costs_one_stall_and_counted_drops),
         IN_FOLDER(every_thread_that_waits_knows_of_the_stall),
         IN_FOLDER(more_threads_than_blocks_do_not_wait),
         IN_FOLDER(a_killed_process_keeps_its_polls_and_its_open_call),
+        IN_FOLDER(a_buffer_that_the_keeper_cannot_map_is_named),
         IN_FOLDER(a_full_disk_does_not_hold_the_application)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
