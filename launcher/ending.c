@@ -51,6 +51,10 @@ static void tell_command(struct run *run, const char *why)
 
 void ending_tell_failure(struct run *run, const char *cause)
 {
+    /* When a job is cancelled every rank of every node fails, and all markers are in one folder. */
+    if (run->told_failure)
+        return;
+    run->told_failure = true;
     rundir_mark(&run->dir, RUN_FAILED);
     if (rundir_mark(&run->dir, "said-failure"))
         tell_command(run, cause);

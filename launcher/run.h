@@ -19,6 +19,7 @@ struct run {
     struct crew crew;
     char host[65];
     uint64_t start_ns;
+    bool told_failure;
 };
 
 /* The marker of a run in which a command failed or was killed. */

@@ -280,6 +280,15 @@ test_a_failure_waits_for_no_other_rank() {
     same "$(find run -name '*.stream' | wc -l)" 1
 }
 
+test_only_the_first_failure_of_a_node_goes_to_the_file_system() {
+    as_rank 1 2 uncover -o run sh -c 'until [ -e go ]; do sleep 0.02; done; exit 3' &
+    status 3 as_rank 0 2 uncover -o run sh -c 'exit 3'
+    eventually rm run/raw/said-failure
+    touch go
+    wait
+    [[ ! -e run/raw/said-failure ]]
+}
+
 test_only_some_ranks_are_wrapped() {
     workload storm
     timeout 60 "$MPIRUN" -np 1 ./storm 10 : -np 1 uncover -o run ./storm 10
