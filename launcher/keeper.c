@@ -76,6 +76,7 @@ static int open_board(struct run *run, struct error *error)
         return -1;
     plan_post(run->plan, run->board);
     run->crew.board = run->board;
+    run->room.shared->holds_data = settings->in_memory;
     run->drain =
         drain_create(run->board, run->room.fd, run->dir.stream_fd, &policy, describe_node(run));
     return 0;

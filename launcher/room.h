@@ -62,6 +62,7 @@ struct room_shared {
     uint64_t created_ns;
     struct job job;      /* as the first launcher sees it */
     uint32_t step_ranks; /* so many helpers are ranks of a Slurm step */
+    bool holds_data;     /* the keeper has the run in memory until the end */
     char path[ROOM_PATH_MAX];
     struct room_extrae extrae;
     struct room_ending ending;

@@ -192,9 +192,9 @@ void visit_leave(struct room *room, int status)
     if (last)
         wake_keeper(room);
     /* Slurm kills the keeper when the node's last task ends. A failure must not wait for other
-     * ranks, though, nor keep them waiting. */
-    const bool patient =
-        measuring && (!status || shared->step_ranks || (full && shared->job.nodes == 1));
+     * ranks, though, nor keep them waiting unless the node's whole run would be lost. */
+    const bool patient = measuring && (!status || shared->step_ranks ||
+                                       (full && (shared->job.nodes == 1 || shared->holds_data)));
     if (last && (patient || full))
         await_keeper(room, arrived, patient ? END_LIMIT_NS : FAILURE_LIMIT_NS, patient);
     room_print(room);

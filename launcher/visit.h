@@ -16,5 +16,6 @@ void visit_start_keeper(struct room *room, char **argv);
 MUST_CHECK int visit_await(struct room *room, enum room_phase phase, struct error *error);
 
 /* Reports the command's status, as waitpid gave it, and releases the room. The node's last launcher
- * waits for the keeper, and the job's last one merges. After a failure every wait is short. */
+ * waits for the keeper, and the job's last one merges. After a failure it waits only briefly
+ * while other ranks may be running, unless the keeper still holds the whole run. */
 void visit_leave(struct room *room, int status);

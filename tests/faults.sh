@@ -99,6 +99,21 @@ test_the_keeper_dies() {
     has err '[Pp]artial'
 }
 
+# Slurm would kill the keeper as soon as the launcher ended.
+test_a_failed_node_waits_until_the_memory_policy_has_written() {
+    local keeper
+    start_waiting_command env OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=2 \
+        OMPI_COMM_WORLD_LOCAL_SIZE=1 PMIX_NAMESPACE="$SCRATCH" uncover -o run --buffer-policy memory
+    keeper=$(processes uncover-keeper)
+    kill -STOP "$keeper"
+    touch go
+    sleep 1.5
+    processes uncover >waiting
+    kill -CONT "$keeper"
+    has waiting .
+    finish_waiting_command
+}
+
 # with_mount OPTIONS FOLDER COMMAND...: runs it with a file system of its own there.
 with_mount() {
     mkdir -p "$2"
