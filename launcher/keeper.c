@@ -111,6 +111,7 @@ static bool lacks_key(const struct job *job)
 }
 
 #define NO_KEY "this MPI launcher gives the job no name by which its nodes can find each other"
+#define NO_KEY_ADVICE NO_KEY ", so each records a run of its own; add --run-id NAME"
 
 static void tell_at_start(struct run *run)
 {
@@ -125,7 +126,7 @@ static void tell_at_start(struct run *run)
     if (plan_shortfall(run->plan))
         run_tell(run, "%s", plan_shortfall(run->plan));
     if (lacks_key(&shared->job))
-        run_tell(run, NO_KEY ", so each records a run of its own; add --run-id NAME");
+        run_tell(run, NO_KEY_ADVICE);
     if (run->settings.helpers == HELPERS_STEP && !shared->step_ranks)
         run_tell(run, "--helpers step must be on the command line, before srun, in a Slurm "
                       "allocation, and needs a build with PMI2; using sidecars");
@@ -248,6 +249,9 @@ static void finish_measuring(struct run *run)
     note_changes(run);
     crew_stop(&run->crew);
     note_changes(run);
+    /* Where the launcher does not say how many ranks the node has, this shows only now. */
+    if (shared->job.node_key && !shared->job.local_size && shared->arrived < shared->job.size)
+        run_tell(run, NO_KEY_ADVICE);
     uint32_t killed = 0;
     for (uint32_t i = 0; i < shared->arrived; i++)
         killed += shared->seats[i].state == SEAT_TAKEN;

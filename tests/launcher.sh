@@ -326,6 +326,8 @@ test_without_a_common_key_it_asks_for_one() {
     local rank=(env MPI_LOCALRANKID=0 MPI_LOCALNRANKS=1 PMI_RANK=0 PMI_SIZE=2)
     status 0 "${rank[@]}" uncover -o run true
     has err 'each records a run of its own; add --run-id NAME'
+    status 0 env PMI_RANK=0 PMI_SIZE=2 uncover -o pmi true
+    has err 'each records a run of its own; add --run-id NAME'
     status 125 fake-imc "${rank[@]}" uncover --strict -o run touch ran
     [[ ! -e ran ]]
 }
