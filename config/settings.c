@@ -28,8 +28,6 @@ static int apply_options(struct settings *settings, const struct options *option
             return error_set(error, "--%s: %s", given[i][0], error->text);
     if (options->merge || options->no_merge)
         settings->merge = options->merge ? MERGE_ALWAYS : MERGE_NEVER;
-    if (options->machine && !options->dry_run)
-        return error_set(error, "--machine plans for another node, and so needs --dry-run");
     if (options->machine)
         settings->machine_path = xstrdup(options->machine);
     return 0;

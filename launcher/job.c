@@ -9,6 +9,7 @@
 
 #include "common/clock.h"
 #include "common/error.h"
+#include "common/lineage.h"
 #include "common/map.h"
 
 #define SET(field, ...) snprintf(field, sizeof(field), __VA_ARGS__)
@@ -32,56 +33,26 @@ static uint32_t count_of(const char *name)
     return (uint32_t)job_variable(name, 0);
 }
 
-static FILE *open_proc(pid_t pid, const char *name)
+/* In clock ticks since the boot; 0 if it cannot be read. */
+static uint64_t start_time(pid_t pid)
 {
-    char path[64];
-    SET(path, "/proc/%d/%s", pid, name);
-    return fopen(path, "re");
-}
-
-/* Finds the first word that starts with `start` in a process's environ or cmdline, and copies the
- * word after it, if there is one. */
-static bool find_word(pid_t pid, const char *name, const char *start, char next[128])
-{
-    FILE *file = open_proc(pid, name);
-    if (!file)
-        return false;
-    char *word = NULL;
-    size_t capacity = 0;
-    bool found = false;
-    while (!found && getdelim(&word, &capacity, '\0', file) > 0)
-        found = !strncmp(word, start, strlen(start));
-    if (found && getdelim(&word, &capacity, '\0', file) > 0)
-        snprintf(next, 128, "%s", word);
-    free(word);
-    fclose(file);
-    return found;
-}
-
-enum { STAT_PARENT = 4, STAT_START_TIME = 22 };
-
-static uint64_t stat_field(pid_t pid, int number)
-{
-    char line[1024] = "";
-    FILE *file = open_proc(pid, "stat");
-    if (file) {
-        line[fread(line, 1, sizeof line - 1, file)] = '\0';
-        fclose(file);
-    }
-    const char *at = strrchr(line, ')');
-    for (int field = 2; at && field < number; field++)
+    enum { STAT_START_TIME = 22 };
+    char *line = lineage_word(pid, "stat", "", 0);
+    const char *at = line ? strrchr(line, ')') : NULL;
+    for (int field = 2; at && field < STAT_START_TIME; field++)
         at = strchr(at + 1, ' ');
-    return at ? strtoull(at, NULL, 10) : 0;
+    const uint64_t ticks = at ? strtoull(at, NULL, 10) : 0;
+    free(line);
+    return ticks;
 }
 
 /* The daemon that started the node's ranks: the nearest ancestor that has no rank itself. Wrapper
  * scripts lie in between. */
 static pid_t find_daemon(void)
 {
-    char unused[128];
     pid_t pid = getppid();
-    while (pid > 1 && find_word(pid, "environ", "PMI_RANK=", unused))
-        pid = (pid_t)stat_field(pid, STAT_PARENT);
+    while (pid > 1 && lineage_has_variable(pid, "PMI_RANK="))
+        pid = lineage_parent(pid);
     return pid;
 }
 
@@ -89,7 +60,7 @@ static void key_by_process(struct job *job, pid_t pid)
 {
     char host[65] = "";
     gethostname(host, sizeof host - 1);
-    SET(job->key, "process %s %d %" PRIu64, host, pid, stat_field(pid, STAT_START_TIME));
+    SET(job->key, "process %s %d %" PRIu64, host, pid, start_time(pid));
     job->node_key = true;
 }
 
@@ -132,12 +103,13 @@ static void from_hydra(struct job *job)
     job->local_rank = job_variable("MPI_LOCALRANKID", -1);
     job->local_size = count_of("MPI_LOCALNRANKS");
     /* Every node's proxy is told the same address of mpiexec. */
-    char address[128] = "";
     const pid_t proxy = find_daemon();
-    if (find_word(proxy, "cmdline", "--control-port", address))
+    char *address = lineage_word(proxy, "cmdline", "--control-port", 1);
+    if (address)
         SET(job->key, "hydra %s %s", text_of("SLURM_JOB_ID"), address);
     else if (job->local_size == job->size || !key_by_step(job))
         key_by_process(job, proxy);
+    free(address);
 }
 
 static void from_srun(struct job *job)

@@ -104,8 +104,7 @@ struct board {
     _Atomic uint32_t closed; /* the keeper has stopped draining */
     _Atomic uint32_t bell;   /* the keeper sleeps on it */
     _Atomic uint32_t flush_asked, flush_done;
-    _Atomic uint32_t mpi_joined;    /* processes that have entered MPI_Init under the tracer */
-    _Atomic uint32_t verdict;       /* the tracers' own: whether all ranks of the job are traced */
+    _Atomic uint32_t led_world;     /* the last MPI job of which a rank took the node's lead */
     _Atomic uint32_t process_count; /* slots that have ever been used */
     _Atomic uint64_t pools_end;
     uint32_t helper_count;

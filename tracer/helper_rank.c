@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "collector/sampler.h"
+#include "common/lineage.h"
 #include "stream/board.h"
-#include "tracer/lineage.h"
 
 enum { POLL_US = 5000, GRACE_US = 20000 };
 

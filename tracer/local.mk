@@ -1,6 +1,6 @@
 private_PROGRAMS += libexec/uncover/preload.so libexec/uncover/anchors.so
 libexec_uncover_preload_so_SOURCES = api/hooks.h tracer/backend.h tracer/counters.c \
-	tracer/counters.h tracer/lineage.c tracer/lineage.h tracer/loaded.c tracer/loaded.h \
+	tracer/counters.h tracer/loaded.c tracer/loaded.h \
 	tracer/openmp.c tracer/regions.c tracer/regions.h tracer/sanitizer.c tracer/stub.c \
 	tracer/symbols.c tracer/symbols.h tracer/thread.c tracer/thread.h
 libexec_uncover_preload_so_LDFLAGS = $(SHARED)
@@ -13,13 +13,13 @@ libexec_uncover_anchors_so_LDADD = $(COMMON_LIBS)
 libexec_uncover_anchors_so_DEPENDENCIES = libcommon.a
 
 private_PROGRAMS += libexec/uncover/uncover-helper-rank
-libexec_uncover_uncover_helper_rank_SOURCES = tracer/helper_rank.c tracer/lineage.c
+libexec_uncover_uncover_helper_rank_SOURCES = tracer/helper_rank.c
 libexec_uncover_uncover_helper_rank_LDADD = $(COLLECTOR_LIBS)
 libexec_uncover_uncover_helper_rank_DEPENDENCIES = $(filter %.a,$(COLLECTOR_LIBS))
 
 # A back end links to no MPI: it uses the one that the application has loaded.
 backend_sources = tracer/clocks.c tracer/clocks.h tracer/collectives.c tracer/comms.c \
-	tracer/comms.h tracer/lineage.c tracer/messages.c tracer/notes.h tracer/numbers.h \
+	tracer/comms.h tracer/messages.c tracer/notes.h tracer/numbers.h \
 	tracer/spawn.c tracer/spawn.h tracer/verdict.c tracer/verdict.h tracer/visit.h tracer/world.c \
 	tracer/world.h tracer/wrappers.c
 

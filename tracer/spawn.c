@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "tracer/lineage.h"
+#include "common/lineage.h"
 #include "tracer/world.h"
 
 #ifdef OPEN_MPI
@@ -15,22 +15,14 @@
 #define MPIRUN_VARIABLE "MPI_LOCALNRANKS="
 #endif
 
-static bool has_variable(pid_t pid, const char *prefix)
-{
-    char *word = lineage_word(pid, "environ", prefix, 0);
-    const bool found = word;
-    free(word);
-    return found;
-}
-
 /* Under srun a spawn fails, and may end the job. And an mpirun that runs under uncover would wait
  * for the helpers, which wait for uncover. */
 static bool mpirun_started_uncover(void)
 {
     pid_t pid = getppid();
-    while (pid > 0 && has_variable(pid, BOARD_VARIABLE "="))
+    while (pid > 0 && lineage_has_variable(pid, BOARD_VARIABLE "="))
         pid = lineage_parent(pid);
-    return has_variable(pid, MPIRUN_VARIABLE);
+    return lineage_has_variable(pid, MPIRUN_VARIABLE);
 }
 
 static int find_helper(char path[PATH_MAX], struct error *error)

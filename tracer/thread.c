@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "tracer/lineage.h"
+#include "common/lineage.h"
 
 THREAD_LOCAL struct thread this_thread;
 

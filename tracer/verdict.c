@@ -17,8 +17,8 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/lineage.h"
 #include "common/map.h"
-#include "tracer/lineage.h"
 
 #define PATIENCE_NS (2 * NS_PER_S)
 /* Once there is a verdict the other nodes may count on us, so a slow file system gets longer. */
@@ -61,7 +61,7 @@ uint64_t verdict_name_world(void)
 bool verdict_elect(struct pool *pool)
 {
     const uint32_t world = (uint32_t)pool->process->facts.world;
-    return atomic_exchange(&pool->board->verdict, world) != world;
+    return atomic_exchange(&pool->board->led_world, world) != world;
 }
 
 /* Sleeps for an eighth of the time so far, which spares a file system that many nodes poll. */

@@ -23,7 +23,6 @@ static bool begin_init(struct visit *v, uint32_t call)
         return false;
     world.pool = pool;
     pool->process->facts.world = verdict_name_world();
-    pool->board->mpi_joined++;
     this_thread.state = THREAD_IN_MPI;
     *v = (struct visit){.call = call, .shown = pool->board->settings.trace_mpi};
     visit_enter(v);

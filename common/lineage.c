@@ -1,6 +1,5 @@
-#include "tracer/lineage.h"
+#include "common/lineage.h"
 
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -37,4 +36,12 @@ pid_t lineage_parent(pid_t pid)
 char *lineage_word(pid_t pid, const char *list, const char *prefix, int skip)
 {
     return find_item(pid, list, '\0', prefix, skip);
+}
+
+bool lineage_has_variable(pid_t pid, const char *prefix)
+{
+    char *word = lineage_word(pid, "environ", prefix, 0);
+    const bool found = word;
+    free(word);
+    return found;
 }

@@ -1,0 +1,15 @@
+/* What /proc says of the processes that started this one. It may be used inside the application. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* 0 at the top, or if it cannot be read. */
+pid_t lineage_parent(pid_t pid);
+
+/* Looks in a process's "cmdline" or other file of NUL-ended words for one that starts with
+ * `prefix`, and gives the word `skip` places after it, which the caller frees. NULL if none. */
+char *lineage_word(pid_t pid, const char *list, const char *prefix, int skip);
+
+/* Whether the process was started with the variable; `prefix` is "NAME=". */
+bool lineage_has_variable(pid_t pid, const char *prefix);
