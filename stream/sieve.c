@@ -170,8 +170,8 @@ static void take_sample(struct sieve *sieve, const struct record *record)
 static void take_entry(struct sieve *sieve, const struct record *record, uint64_t subject)
 {
     struct entry entry = {.subject = subject, .time = record->field[0]};
-    if (rule_of(sieve->rules, subject)->excluded && sieve->unseen_count < SIEVE_DEPTH) {
-        sieve->unseen[sieve->unseen_count++] = entry;
+    if (rule_of(sieve->rules, subject)->excluded) {
+        *APPEND(sieve->unseen, sieve->unseen_count) = entry;
         return;
     }
     write_joined(sieve);
@@ -339,5 +339,6 @@ void sieve_free(struct sieve *sieve)
     for (struct segment *segment; (segment = sieve_take(sieve));)
         segment_free(sieve->rules, segment);
     free(sieve->joined);
+    free(sieve->unseen);
     *sieve = (struct sieve){.rules = sieve->rules, .tallies = sieve->tallies};
 }

@@ -56,7 +56,7 @@ struct sieve {
     struct entry {
         uint64_t subject, time, time_before;
         size_t offset;
-    } fresh[SIEVE_DEPTH], unseen[SIEVE_DEPTH];
+    } fresh[SIEVE_DEPTH], *unseen;
     size_t fresh_count, unseen_count;
     struct record span; /* the last one, if it was left out */
     bool span_left_out, span_hidden;

@@ -31,6 +31,10 @@ test_regions_nest_on_each_thread() {
     has list '^region 0 1 (r/){99}r$'
     has list '^region 0 1 x{255}$'
     same "$(wc -l <list)" 108
+    rm -r run
+    traced --exclude r ./marked nested
+    lacks list '^region 0 1 r'
+    holds <(uncover-report run --json) '.regions[] | select(.name == "r").calls == 100'
 }
 
 test_misuse_gives_a_code_and_a_message_and_changes_nothing() {
