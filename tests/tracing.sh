@@ -165,6 +165,15 @@ test_peers_outside_the_world_are_not_drawn() {
     holds check.json '.mpi_calls | .MPI_Comm_spawn == 1 and .MPI_Comm_disconnect == 2'
 }
 
+# MPICH ignores these variables, so it can be given what two of Open MPI 4's jobs may have.
+test_two_jobs_with_one_namespace_stay_apart() {
+    use_mpi mpich
+    workload sums
+    local job="$MPIRUN -np 2 env -u MPI_LOCALRANKID PMIX_NAMESPACE=1 OMPI_MCA_orte_precondition_transports"
+    status 0 timeout 60 uncover --merge -o run sh -c "$job=a ./sums && $job=b ./sums"
+    same "$(grep -aoE '"world":[1-9][0-9]*' run/raw/*.stream | sort -u | wc -l)" 2
+}
+
 test_mpi_tracing_switched_off_in_the_xml() {
     workload sums
     echo '<trace enabled="yes"><mpi enabled="no"/></trace>' >quiet.xml

@@ -50,10 +50,12 @@ uint64_t verdict_name_world(void)
                                             "PALS_APID", "FLUX_JOB_ID", "SLURM_STEP_ID"};
     if (getenv("MPI_LOCALRANKID"))
         return name_hydra_world() | 1;
+    /* Open MPI 4's namespace has only 16 bits that differ between jobs; this variable is random. */
+    const char *random = getenv("OMPI_MCA_orte_precondition_transports");
     for (size_t i = 0; i < COUNT_OF(variables); i++) {
         const char *value = getenv(variables[i]);
         if (value)
-            return hash_text(0, value) | 1;
+            return hash_text(hash_text(0, random ? random : ""), value) | 1;
     }
     return 1;
 }
