@@ -46,9 +46,16 @@ static void guard(void)
             signal(numbers[i], SIG_IGN);
 }
 
-const char *stage_file(const char *path, struct error *error)
+static sigset_t block_signals(void)
 {
-    guard();
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    return before;
+}
+
+static const char *create(const char *path, struct error *error)
+{
     char *temporary = xprintf("%s.part-XXXXXX", path);
     const int fd = mkostemp(temporary, O_CLOEXEC);
     if (fd < 0) {
@@ -63,6 +70,16 @@ const char *stage_file(const char *path, struct error *error)
     umask(mask);
     fchmod(fd, 0666 & ~mask);
     close(fd);
+    return temporary;
+}
+
+/* A signal must not find a file that is not yet on the list. */
+const char *stage_file(const char *path, struct error *error)
+{
+    guard();
+    const sigset_t before = block_signals();
+    const char *temporary = create(path, error);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
     return temporary;
 }
 
@@ -91,10 +108,8 @@ static void forget_newest(void)
 
 int stage_commit(struct error *error)
 {
-    sigset_t all, before;
+    const sigset_t before = block_signals();
     int result = 0;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
     while (newest && result == 0) {
         if (rename(newest->temporary, newest->path))
             result = error_set(error, "cannot write %s: %m", newest->path);

@@ -188,6 +188,7 @@ test_an_interrupted_archive_leaves_nothing() {
 }
 
 test_one_of_several_ranks_writes() {
+    mpi_leaks
     generate run 1 2 50
     for ending in "${ENDINGS[@]}"; do
         uncover-merge run -o "serial.$ending"

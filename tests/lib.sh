@@ -83,6 +83,11 @@ name_mpi_tools() {
 }
 name_mpi_tools "$MPICC"
 
+# mpi_leaks: for a test in which one of our own programs is an MPI rank, in a sanitized build.
+mpi_leaks() {
+    export ASAN_OPTIONS=${ASAN_OPTIONS-}:detect_leaks=0
+}
+
 # workload NAME [FLAG]...: compiles tests/workloads/NAME.c to ./NAME.
 workload() {
     "$MPICC" -O2 -o "$1" "$SRC/tests/workloads/$1.c" "${@:2}"

@@ -2,10 +2,12 @@
 TEST_EXTENSIONS = .sh
 LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
 SH_LOG_DRIVER = $(LOG_DRIVER)
-SH_LOG_COMPILER = bash
+# A shell cannot take back a signal that it inherits as ignored, as a background job does SIGINT.
+SH_LOG_COMPILER = env --default-signal bash
 AM_TESTS_ENVIRONMENT = export CMOCKA_MESSAGE_OUTPUT=TAP SRC='$(abs_srcdir)' BUILD='$(abs_builddir)' \
 	MPICC='$(MPICC)' MPICC_OPENMPI='$(MPICC_OPENMPI)' MPICC_MPICH='$(MPICC_MPICH)';
-EXTRA_DIST += tests/lib.sh tests/prvcheck tests/slurm-cluster tests/unit/unit.h tests/workloads \
+EXTRA_DIST += tests/lib.sh tests/prvcheck tests/slurm-cluster tests/unit/unit.h tests/unless-stuck \
+	tests/workloads \
 	$(filter %.sh,$(TESTS))
 
 # For scripts/fuzz, in a build with Clang's -fsanitize=fuzzer-no-link.

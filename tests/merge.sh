@@ -39,6 +39,7 @@ test_the_output_is_the_same_for_any_thread_count() {
 }
 
 merge_on_ranks() {
+    mpi_leaks
     use_mpi "$1"
     generate run 1 2 12000
     generate tiny 1 1 1
@@ -73,6 +74,7 @@ test_a_merge_in_one_ranks_script_does_not_wait_for_the_others() {
 }
 
 test_srun_spreads_a_merge_over_two_nodes() {
+    mpi_leaks
     [[ $EUID == 0 || -n ${CI-} ]] || skip "the test cluster needs root"
     need slurmctld munged
     use_mpi openmpi

@@ -43,8 +43,8 @@ test_clocks_of_five_nodes_under_srun() {
 test_clocks_under_mpich() {
     use_mpi mpich
     workload sums
-    on_cluster 2 "srun --mpi=pmi2 -n 2 uncover --merge -o run ./sums
-        $MPIRUN -np 2 -ppn 1 uncover --merge -o hydra ./sums late"
+    on_cluster 2 "unless-stuck run srun --mpi=pmi2 -n 2 uncover --merge -o run ./sums
+        unless-stuck hydra $MPIRUN -np 2 -ppn 1 uncover --merge -o hydra ./sums late"
     same "$(uniq -c out | xargs)" "2 2 ranks, sum 201"
     aligned run 2
     aligned hydra 2
@@ -95,6 +95,7 @@ exact_counts() {
 }
 
 test_helper_ranks_take_over_unseen() {
+    mpi_leaks
     use_mpi openmpi
     workload phases
     status 0 timeout 100 fake-imc "$MPIRUN" -np 2 uncover --helpers ranks --merge -o run ./phases
@@ -105,6 +106,7 @@ test_helper_ranks_take_over_unseen() {
 }
 
 test_helper_ranks_on_two_nodes_and_sidecars_under_srun() {
+    mpi_leaks
     use_mpi openmpi
     workload phases
     on_cluster 2 "srun fake-imc --node true
@@ -120,6 +122,7 @@ test_helper_ranks_on_two_nodes_and_sidecars_under_srun() {
 }
 
 test_helper_ranks_need_no_slots_and_end_with_any_job() {
+    mpi_leaks
     use_mpi openmpi
     workload sums
     workload ending

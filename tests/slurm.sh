@@ -56,9 +56,9 @@ test_srun_and_mpirun_with_open_mpi() {
 
 # MPICH hangs by itself with two ranks on each of two nodes.
 on_launchers_of_mpich() {
-    srun --mpi=pmi2 -n2 --ntasks-per-node=1 fake-imc --node uncover -o srun ./phases
+    unless-stuck srun srun --mpi=pmi2 -n2 --ntasks-per-node=1 fake-imc --node uncover -o srun ./phases
     exact_burst srun/trace.prv n2
-    "$MPIRUN" -np 2 -ppn 1 fake-imc --node uncover -o hydra ./phases
+    unless-stuck hydra "$MPIRUN" -np 2 -ppn 1 fake-imc --node uncover -o hydra ./phases
     exact_burst hydra/trace.prv n2
     ranks_by_node hydra '{"n1":[0],"n2":[1]}'
     nodes_are_clean
@@ -244,7 +244,8 @@ test_batch_script_for_sidecars() {
 }
 
 test_batch_script_for_helper_ranks() {
-    ASAN_OPTIONS+=:detect_leaks=0 submit ranks # Open MPI leaks
+    mpi_leaks
+    submit ranks
     exact_burst run-2/trace.prv n2
     helpers_were helper-rank
 }

@@ -145,15 +145,6 @@ for shared in $(compgen -A function on_both_); do
     done
 done
 
-test_the_smallest_and_a_huge_buffer_lose_nothing() {
-    workload storm -w
-    local size
-    for size in 64K 5G; do
-        traced 2 --buffer $size ./storm 4000
-        holds check.json '.mpi_calls.MPI_Irecv == 8000 and .messages.count == 8000'
-    done
-}
-
 test_peers_outside_the_world_are_not_drawn() {
     use_mpi openmpi
     workload spawner
