@@ -12,6 +12,7 @@ EXTRA_DIST += tests/lib.sh tests/prvcheck tests/slurm-cluster tests/unit/unit.h 
 
 # For scripts/fuzz, in a build with Clang's -fsanitize=fuzzer-no-link.
 EXTRA_DIST += tests/fuzz
+fuzz/symbols: tracer/symbols.c
 fuzz/%: tests/fuzz/%.c $(noinst_LIBRARIES)
-	$(AM_V_CCLD)$(MKDIR_P) fuzz && $(COMPILE) -fsanitize=fuzzer -o $@ $< \
+	$(AM_V_CCLD)$(MKDIR_P) fuzz && $(COMPILE) -fsanitize=fuzzer -o $@ $(filter %.c,$^) \
 	    -Wl,--start-group $(noinst_LIBRARIES) -Wl,--end-group $(MERGER_LIBS) $(COLLECTOR_LIBS)
