@@ -25,7 +25,7 @@ static void give(struct sum *sum, struct event *event)
     const uint64_t length = event->time - sum->since;
     struct reading reading = {sum->count, READING_OK, 1000000};
     sum->missing_ns += event->time - sum->time;
-    if (sum->missing_ns >= length && !sum->count)
+    if (length && sum->missing_ns >= length && !sum->count)
         reading = (struct reading){.status = sum->flaw ? sum->flaw : READING_NOT_COUNTED};
     else if (sum->missing_ns)
         reading =
@@ -34,6 +34,12 @@ static void give(struct sum *sum, struct event *event)
     event->sample.since = sum->since;
     event->sample.reading = reading;
     *sum = (struct sum){.started = true, .since = event->time, .time = event->time};
+}
+
+static double share_counted(const struct reading *reading)
+{
+    return reading->status == READING_PARTIAL ? reading->counted_ppm / 1e6
+                                              : reading->status == READING_OK;
 }
 
 /* False if the sample went into a sum and is not to be given. */
@@ -45,8 +51,7 @@ static bool join(struct coarsening *coarsening, struct event *event)
         *sum = (struct sum){.started = true, .since = event->time, .time = event->time};
         return true;
     }
-    const double counted_ns =
-        (double)(event->time - event->sample.since) * reading->counted_ppm / 1e6;
+    const double counted_ns = (double)(event->time - event->sample.since) * share_counted(reading);
     const uint64_t passed_ns = event->time - sum->time;
     sum->missing_ns += counted_ns < (double)passed_ns ? passed_ns - (uint64_t)counted_ns : 0;
     sum->count += reading->count;
@@ -108,9 +113,8 @@ void coarsen(struct timeline *timeline, uint64_t period_ns)
                                       xcalloc(model->counter_count, sizeof *coarsening->sums),
                                       0};
     timeline->source = &coarsening->source;
-    for (size_t i = 0; i < model->counter_count; i++)
-        if (model->counters[i].row != NONE && model->counters[i].period_ns < period_ns)
-            model->counters[i].period_ns = period_ns;
+    if (model->reduction.interval_ns < period_ns)
+        model->reduction.interval_ns = period_ns;
     model->reduced = true;
     model_warn(model, "reduced: samples were joined to a period of %s, with exact totals",
                duration_text(period_ns).text);

@@ -119,6 +119,19 @@ test_our_own_archive_comes_back_as_it_went() {
     done
 }
 
+test_joined_samples_of_any_input_are_neither_flawed_nor_late() {
+    need_otf2
+    generate run 1 1 500
+    uncover-merge run -o t.prv
+    uncover-merge run -o t.otf2
+    for input in run --with=t.prv --with=t.otf2; do
+        uncover-merge $input --period 11ms -o joined.otf2
+        uncover-report joined.otf2 --json >report.json
+        holds report.json 'all(.counters[]; .status == "measured" and .multiplexed_samples == 0)
+            and (.warnings | length == 1)'
+    done
+}
+
 test_more_rows_than_descriptors() {
     need_otf2
     generate run 3 100 2
