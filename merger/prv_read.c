@@ -95,8 +95,21 @@ static bool read_message(struct prv *prv, const char *at, struct event event)
     return true;
 }
 
+/* What a trace of our own says of its run. */
+static void read_comment(struct model *model, const char *line)
+{
+    static const char warning[] = "# uncover: warning: ", reduced[] = "reduced: ";
+    model->partial |= !strcmp(line, "# uncover: partial");
+    if (strncmp(line, warning, strlen(warning)) != 0)
+        return;
+    model_warn(model, "%s", line + strlen(warning));
+    model->reduced |= !strncmp(line + strlen(warning), reduced, strlen(reduced));
+}
+
 static bool read_line(struct prv *prv, const char *line)
 {
+    if (line[0] == '#' && prv->surveying)
+        read_comment(prv->model, line);
     if (!line[0] || line[0] == '#')
         return true;
     if (line[0] == 'c' || line[0] == 'i')

@@ -33,6 +33,15 @@ test_our_own_trace_is_kept_whole() {
     cmp before after
 }
 
+test_our_own_trace_stays_partial_and_reduced() {
+    "$BUILD/bench/generate" run 2 1 120
+    rm run/raw/n1.stream
+    uncover-merge run --period 20ms
+    report run/trace.prv
+    holds report.json '.run.partial and .run.reduced'
+    warning '^rank 1 left no data'
+}
+
 test_files_as_people_save_them() {
     small_trace
     report t.prv
