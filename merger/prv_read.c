@@ -4,10 +4,10 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/param.h>
 
 #include "common/alloc.h"
+#include "common/text.h"
 #include "merger/prv_read_parts.h"
 
 static bool read_field(const char **at, uint64_t *number)
@@ -255,21 +255,19 @@ static int survey(struct prv *prv, const char *path, struct error *error)
     return 0;
 }
 
-/* NAME.prv or NAME.prv.gz to NAME.pcf, with the extension in capitals if the trace's is. */
-static char *sibling(const char *path, const char *lower, const char *upper)
+/* NAME.prv or NAME.prv.gz to NAME.pcf or NAME.row. */
+static char *sibling(const char *path, const char *ending)
 {
-    size_t length = strlen(path);
-    if (length > 3 && !strcasecmp(path + length - 3, ".gz"))
-        length -= 3;
-    if (length < 4 || strncasecmp(path + length - 4, ".prv", 4) != 0)
-        return xprintf("%.*s.%s", (int)length, path, lower);
-    return xprintf("%.*s.%s", (int)length - 4, path, path[length - 1] == 'V' ? upper : lower);
+    const size_t old = text_ends_with(path, ".prv.gz") ? strlen(".prv.gz")
+                       : text_ends_with(path, ".prv")  ? strlen(".prv")
+                                                       : 0;
+    return xprintf("%.*s%s", (int)(strlen(path) - old), path, ending);
 }
 
 static int read_names(struct prv *prv, const char *path, struct error *error)
 {
-    char *const row_path = sibling(path, "row", "ROW");
-    char *const pcf_path = sibling(path, "pcf", "PCF");
+    char *const row_path = sibling(path, ".row");
+    char *const pcf_path = sibling(path, ".pcf");
     const bool failed =
         prv_read_header(prv, row_path, error) || prv_read_labels(prv, pcf_path, error);
     free(row_path);

@@ -166,6 +166,12 @@ static void put_sample(struct prv *prv, struct event event, size_t index)
     order_put(&prv->order, &event);
 }
 
+static bool is_in_collective(const struct prv *prv, const struct prv_row *row)
+{
+    return row->depth &&
+           prv->model->regions[row->open[row->depth - 1]].type == CALL_TYPE_COLLECTIVE;
+}
+
 /* False for a pair that has no meaning to us. */
 static bool put_meaning(struct prv *prv, struct event event, size_t index)
 {
@@ -178,7 +184,10 @@ static bool put_meaning(struct prv *prv, struct event event, size_t index)
         return put_tally(prv, event, index);
     if (pair->type == TYPE_ANCHOR && prv->surveying)
         prv_note_anchor(prv, event.row, event.time, (uint64_t)pair->value);
-    return false;
+    /* Our writer starts a new line with each batch, even straight after the entry. */
+    if (pair->type == TYPE_SENT_BYTES && is_in_collective(prv, &prv->rows[event.row]))
+        put_collective(prv, event);
+    return pair->taken;
 }
 
 void prv_put_pairs(struct prv *prv, uint32_t row, uint64_t time)

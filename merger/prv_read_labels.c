@@ -134,7 +134,8 @@ static char *region_name(const struct prv *prv, enum region_kind kind, uint32_t 
     const char *const label = prv_value_label(prv, type, value);
     if (label) {
         const char *const dots = strstr(label, ".."), *const whole = strstr(label, " [");
-        if (dots && whole && dots < whole && text_ends_with(label, "]") && strlen(whole) > 3)
+        if (dots && whole && dots < whole && text_ends_with(label, "]") && strlen(whole) > 3 &&
+            !strncmp(label, whole + 2, (size_t)(dots - label)))
             return must_have(strndup(whole + 2, strlen(whole) - 3));
         return xstrdup(label);
     }

@@ -52,6 +52,21 @@ test_files_as_people_save_them() {
     uncover-report --json t.prv.gz | cmp - report.json
 }
 
+test_a_collective_may_have_its_sizes_on_the_next_line() {
+    small_trace
+    report t.prv
+    sed -i -E 's/^(2:0:1:2:1:200)(:50000002:8)/\1\2\n\1/' t.prv
+    uncover-report --json t.prv | cmp - report.json
+}
+
+test_only_an_abbreviated_name_is_made_whole() {
+    small_trace
+    sed -i 's/^1 solve/1 so..ve [solve]/; s/^2 inner/2 loop 1..n [inner]/' t.pcf
+    report t.prv
+    region solve '.calls == 2'
+    region 'loop 1..n [inner]' '.calls == 1'
+}
+
 test_a_cut_trace_gives_the_rest_and_no_cut_number() {
     small_trace
     sed -i '/^2:0:2:1:1:300:/{s/:4000:.*/:40/;q}' t.prv
