@@ -55,6 +55,14 @@ uint32_t model_region(struct model *model, enum region_kind kind, const char *na
     return (uint32_t)model->region_count - 1;
 }
 
+uint32_t row_rank(const struct row *row)
+{
+    static const char start[] = "THREAD 1.";
+    const unsigned long task =
+        strncmp(row->name, start, strlen(start)) ? 0 : strtoul(row->name + strlen(start), NULL, 10);
+    return (task && task < NONE ? (uint32_t)task : row->task) - 1;
+}
+
 void model_warn(struct model *model, const char *format, ...)
 {
     char text[2048];

@@ -22,19 +22,21 @@ struct perfetto {
     uint64_t *nodes, *rows; /* tracks */
     struct thread *threads;
     struct map labels;    /* event types to the model's labels, plus one */
+    struct map ranks;     /* tasks to their ranks, plus one */
     struct heap arrivals; /* the index is a message's number times the rows, plus its row */
     uint64_t message_count;
 };
 
-/* After a selection only a row's name still tells its rank. */
 static char *process_name(const struct model *model, const struct row *row)
 {
-    static const char start[] = "THREAD 1.";
     const char *node = model->nodes[row->node].name;
-    const long task =
-        strncmp(row->name, start, strlen(start)) ? 0 : strtol(row->name + strlen(start), NULL, 10);
-    return task > 0 ? xprintf("rank %ld on %s", task - 1, node)
-                    : xprintf("%s on %s", row->name, node);
+    return strncmp(row->name, "THREAD 1.", 9) ? xprintf("%s on %s", row->name, node)
+                                              : xprintf("rank %u on %s", row_rank(row), node);
+}
+
+static uint64_t task_key(const struct row *row, uint32_t task)
+{
+    return (uint64_t)row->application << 32 | task;
 }
 
 static void describe_tracks(struct perfetto *perfetto)
@@ -53,6 +55,7 @@ static void describe_tracks(struct perfetto *perfetto)
         /* As on Linux, a process has the number of its first thread. */
         if (row->thread == 1 || !pid) {
             char *name = process_name(model, row);
+            xmap_put(&perfetto->ranks, task_key(row, row->task), row_rank(row) + 1);
             packets_track(packets, (struct track){.name = name, .pid = pid = i + 1});
             free(name);
         }
@@ -120,6 +123,13 @@ static void open_message(struct perfetto *perfetto, const struct event *event)
                                         number * perfetto->model->row_count + event->message.to});
 }
 
+/* Of a task in that row's application. */
+static uint32_t rank_of(const struct perfetto *perfetto, uint32_t row, uint32_t task)
+{
+    const uint64_t rank = map_get(&perfetto->ranks, task_key(&perfetto->model->rows[row], task));
+    return (rank ? (uint32_t)rank : task) - 1;
+}
+
 /* The arguments of a slice's end join those of its beginning. */
 static void open_leave(struct perfetto *perfetto, const struct event *event)
 {
@@ -135,7 +145,7 @@ static void open_leave(struct perfetto *perfetto, const struct event *event)
         packets_argument(packets, "communicator",
                          perfetto->model->groups[held->collective.group].id);
     if (held->collective.root != NONE)
-        packets_argument(packets, "root", held->collective.root - 1);
+        packets_argument(packets, "root", rank_of(perfetto, event->row, held->collective.root));
     held->kind = EVENT_LEAVE;
 }
 
@@ -244,6 +254,7 @@ static int put_trace(struct timeline *timeline, FILE *out, struct error *error)
     curves_finish(perfetto.curves);
     packets_finish(&perfetto.packets);
     map_clear(&perfetto.labels);
+    map_clear(&perfetto.ranks);
     free(perfetto.arrivals.entries);
     free(perfetto.nodes);
     free(perfetto.rows);

@@ -105,6 +105,7 @@ static void keep_rows(struct window *window, struct model *model, const struct s
         row.application = new.application;
         row.task = new.task;
         row.node = nodes[row.node];
+        row.cut_short &= row.last_ns <= window->to;
         row.last_ns = row.last_ns < window->to ? row.last_ns : window->to;
         row.last_ns = row.last_ns > window->from ? row.last_ns - window->from : 0;
         model->rows[kept++] = row;
@@ -294,7 +295,9 @@ int select_part(struct timeline *timeline, const struct selection *selection, st
         keep_members(window, model);
     window->lanes = xcalloc(window->lane_count = model->row_count, sizeof *window->lanes);
     if (to - window->from < model->duration_ns)
-        model_warn(model, "this is the part from %s to %s, and its time starts at 0",
+        model_warn(model,
+                   "this is the part from %s to %s, and its time starts at 0; samples that cross "
+                   "its edges are left out of its totals and means",
                    duration_text(window->from).text, duration_text(to).text);
     model->duration_ns = to - window->from;
     model->start_real_ns += model->start_real_ns ? window->from : 0;

@@ -54,6 +54,27 @@ test_an_awkward_run_is_the_same_in_each_format() {
     has list ":WR:cpu=0 $(((1 << 55) + 1 + 7 + 156250))$"
 }
 
+test_a_part_keeps_the_numbers_of_its_ranks() {
+    odd_run run
+    uncover-merge run --ranks 1 -o t.pftrace
+    tracelist t.pftrace --all >all
+    has all "'root': 1"
+    uncover-merge run --ranks 1 -o t.prv
+    uncover-report t.prv --json >report.json
+    holds report.json '[.threads[].rank] == [1, 1]'
+}
+
+test_a_rank_that_dies_after_a_part_is_not_cut_short_in_it() {
+    need_otf2
+    generate run 1 2 3000
+    truncate -s $(($(stat -c %s run/raw/n0.stream) * 9 / 10)) run/raw/n0.stream
+    uncover-report run --json >report.json
+    holds report.json '.cut_short != []'
+    uncover-merge run --to 1ms -o t.otf2
+    uncover-report t.otf2 --json >report.json
+    holds report.json '.cut_short == []'
+}
+
 test_an_extrae_trace_is_the_same_in_each_format() {
     need_data lulesh
     agree --with "$DATA/lulesh/lulesh.prv"
