@@ -67,6 +67,12 @@ void bandwidth_destroy(struct bandwidth *bandwidth)
     free(bandwidth);
 }
 
+char *socket_flow_name(const struct model *model, const struct socket_flow *socket)
+{
+    const char *node = model->nodes[socket->node].name;
+    return socket->socket == NONE ? xstrdup(node) : xprintf("%s socket %u", node, socket->socket);
+}
+
 static void add_step(struct flow_queue *queue, uint64_t time)
 {
     if (queue->count == queue->capacity && queue->first > queue->count / 2) {

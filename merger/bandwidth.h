@@ -38,6 +38,9 @@ struct bandwidth {
 struct bandwidth *bandwidth_create(const struct model *model);
 void bandwidth_destroy(struct bandwidth *bandwidth);
 
+/* "n1 socket 0", or "n1" for counters of the whole node. The caller frees it. */
+char *socket_flow_name(const struct model *model, const struct socket_flow *socket);
+
 /* Takes any EVENT_SAMPLE, and ignores those that are not of memory traffic. */
 void bandwidth_add(struct bandwidth *bandwidth, const struct event *sample);
 

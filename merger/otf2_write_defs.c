@@ -187,11 +187,12 @@ static void define_locations(struct definer *definer)
     }
     for (size_t i = model->row_count; i < exporter->location_count; i++) {
         const struct socket_flow *socket = &exporter->bandwidth->sockets[i - model->row_count];
+        char *place = socket_flow_name(model, socket);
         const OTF2_StringRef name =
-            own_text(definer, xprintf("%s socket %u %s%s%s", model->nodes[socket->node].name,
-                                      socket->socket, socket->hbm ? "HBM" : "memory",
+            own_text(definer, xprintf("%s %s%s%s", place, socket->hbm ? "HBM" : "memory",
                                       socket->caveat ? "; approximate: " : "",
                                       socket->caveat ? socket->caveat : ""));
+        free(place);
         define_process(definer, ++process, name, place_of(definer, socket->node, socket->socket));
         OTF2_GlobalDefWriter_WriteLocation(definer->out, i, name, OTF2_LOCATION_TYPE_METRIC,
                                            locations[i].event_count, process);

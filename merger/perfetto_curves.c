@@ -119,12 +119,14 @@ static void plot_flow(void *context, size_t index, const struct flow_step *step)
     for (uint32_t i = 0; i < (socket->split ? COUNT_OF(names) : 1); i++) {
         const uint64_t key = key_of(CURVE_FLOW, index, i);
         struct curve *curve = find(curves, key);
-        if (!curve)
+        if (!curve) {
+            char *place = socket_flow_name(curves->model, socket);
             curve =
                 add(curves, key,
-                    xprintf("%s socket %u %s %s (GB/s)", curves->model->nodes[socket->node].name,
-                            socket->socket, socket->hbm ? "HBM" : "memory", names[i]),
+                    xprintf("%s %s %s (GB/s)", place, socket->hbm ? "HBM" : "memory", names[i]),
                     socket->caveat, (struct track){curves->nodes[socket->node], .unit = "GB/s"});
+            free(place);
+        }
         /* The time before counting starts is no flaw. */
         if (curve->begun || step->complete || step->since)
             plot(curves, curve, step->since, step->time, values[i],

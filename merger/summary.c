@@ -110,8 +110,9 @@ static int decimals(double gbs)
 static void print_socket(const struct model *model, const struct socket_flow *socket, FILE *out)
 {
     const double mean = socket->bytes / (double)model->duration_ns;
-    char *name = xprintf("%s socket %u%s", model->nodes[socket->node].name, socket->socket,
-                         socket->hbm ? " HBM" : "");
+    char *place = socket_flow_name(model, socket);
+    char *name = xprintf("%s%s", place, socket->hbm ? " HBM" : "");
+    free(place);
     char flaws[96] = "";
     if (socket->flawed_readings)
         snprintf(flaws, sizeof flaws, "; too low, as %.3g %% of the readings are incomplete",

@@ -81,6 +81,17 @@ test_an_extrae_trace_is_the_same_in_each_format() {
     same "$(grep -c '^message' list)" 484
 }
 
+test_traffic_of_no_known_socket_is_named_by_its_node() {
+    printf '%s\n' '#Paraver (x):64_ns:1(1):1:1(1:1)' 2:0:1:1:1:64:46000001:3 >in.prv
+    printf '%s\n' EVENT_TYPE '7 46000001 a_unc_imc0::UNC_M_CAS_COUNT:RD (x)' >in.pcf
+    for ending in "${ENDINGS[@]}"; do
+        status 0 uncover-merge --with in.prv -o "t.$ending"
+        has err '^uncover: node1: mean 3.000 GB/s'
+    done
+    grep -aq 'node1 memory bandwidth' t.pftrace
+    [[ ! -e t.def ]] || grep -aq 'node1 memory' t.def
+}
+
 test_perfetto_shows_what_is_unknown_as_unknown() {
     odd_run run
     uncover-merge run --format perfetto
