@@ -8,6 +8,7 @@
 #include "common/quantity.h"
 #include "common/text.h"
 #include "merger/counter_type.h"
+#include "merger/event_type.h"
 #include "merger/run.h"
 
 enum { RANKS_MAX = 1 << 22, NAMED_MAX = 4 };
@@ -144,6 +145,37 @@ static void add_thread_counters(struct model *model, struct run_node *node, stru
         *APPEND(node->thread_counters, node->thread_counter_count) =
             (uint32_t)map_get(known, key) - 1;
     }
+}
+
+/* Reads, writes and their sum are one subject. */
+static uint64_t subject_of(const struct counter *counter)
+{
+    const bool memory = counter->kind >= COUNTER_READ && counter->kind <= COUNTER_TRAFFIC;
+    return (uint64_t)counter->node << 32 | (memory ? COUNTER_TRAFFIC : counter->kind);
+}
+
+/* What both a foreign trace and the run measured on a node would be added up twice. The trace's
+ * counters of it become plain ones, in their labels too. */
+static void prefer_own_counters(struct model *model, size_t foreign_count)
+{
+    struct map measured = {0}, labels = event_type_labels(model);
+    for (size_t i = foreign_count; i < model->counter_count; i++)
+        if (model->counters[i].kind != COUNTER_OTHER && model->counters[i].kind != COUNTER_THREAD)
+            xmap_put(&measured, subject_of(&model->counters[i]), 1);
+    for (size_t i = 0; i < foreign_count; i++) {
+        struct counter *counter = &model->counters[i];
+        if (!map_get(&measured, subject_of(counter)))
+            continue;
+        counter->kind = COUNTER_OTHER;
+        model_warn(model, "where the trace and the run count the same thing, the run's is used");
+        const uint64_t label = map_take(&labels, counter->type);
+        if (label) {
+            free(model->labels[label - 1].text);
+            model->labels[label - 1].text = counter_label(counter);
+        }
+    }
+    map_clear(&measured);
+    map_clear(&labels);
 }
 
 static void give_helpers_their_counters(struct run *run)
@@ -332,6 +364,7 @@ int run_describe(struct run *run, struct error *error)
     if (foreign_rows)
         add_threads(run, tasks);
     give_helpers_their_counters(run);
+    prefer_own_counters(model, foreign_counters);
     counter_types_assign(model, foreign_counters);
     return 0;
 }

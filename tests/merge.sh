@@ -190,6 +190,17 @@ test_a_foreign_trace_needs_a_way_to_align() {
     has err 'would replace the trace that is being read'
 }
 
+test_traffic_that_both_the_trace_and_the_run_have_counts_once() {
+    generate run 1 1 100
+    status 0 uncover-merge run -o app.prv
+    grep socket err >alone
+    status 0 uncover-merge run --with app.prv --offset 0s
+    same "$(grep socket err)" "$(cat alone)"
+    has err "the run's is used"
+    valid run/trace.prv
+    same "$(grep -c 'imc0::UNC_M_CAS_COUNT:RD:cpu=0 (read' run/trace.pcf)" 1
+}
+
 test_a_count_of_all_accesses_is_not_added_to_reads_and_writes() {
     printf '%s\n' '#Paraver (01/01/2025 at 10:00):64_ns:1(1):1:1(1:1)' 2:0:1:1:1:64:1:3:2:1:3:4 >t.prv
     printf '%s\n' EVENT_TYPE '7 '{'1 a_unc_imc0::UNC_M_CAS_COUNT:RD','2 a_unc_imc0::UNC_M_CAS_COUNT:WR'}':cpu=0 (x)' \
