@@ -462,7 +462,8 @@ void page_show_summary(const struct medium *medium, const json_t *document)
             "Missed deadlines: %.0f. Those samples are longer, and no count is lost.",
             number_at(run, "missed_deadlines"));
     if (number_at(run, "clock_error_seconds") > 0)
-        say(medium, false, "Clocks agree to within %s.",
+        say(medium, false, "Clocks %s to within %s.",
+            strcmp(text_at(run, "alignment"), "real_time") ? "agree" : "are assumed to agree",
             seconds_text(number_at(run, "clock_error_seconds")).text);
     if (has(efficiency, "load_balance"))
         say(medium, false,
