@@ -1,6 +1,6 @@
 # OTF2 and Perfetto.
 libmerger_a_SOURCES += merger/event_type.c merger/event_type.h merger/otf2.h merger/perfetto.c \
-	merger/perfetto.h merger/perfetto_curves.c merger/perfetto_curves.h \
+	merger/perfetto.h merger/perfetto_graphs.c merger/perfetto_graphs.h \
 	merger/perfetto_packets.c merger/perfetto_packets.h
 
 if HAVE_OTF2

@@ -6,7 +6,7 @@
 #include "common/alloc.h"
 #include "merger/event_type.h"
 #include "merger/heap.h"
-#include "merger/perfetto_curves.h"
+#include "merger/perfetto_graphs.h"
 #include "merger/stage.h"
 #include "merger/summary.h"
 
@@ -18,7 +18,7 @@ struct thread {
 struct perfetto {
     const struct model *model;
     struct packets packets;
-    struct curves *curves;
+    struct graphs *graphs;
     uint64_t *nodes, *rows; /* tracks */
     struct thread *threads;
     struct map labels;    /* event types to the model's labels, plus one */
@@ -177,7 +177,7 @@ static void put_value(struct perfetto *perfetto, const struct event *event)
     const uint64_t found = map_get(&perfetto->labels, event->value.type);
     const struct label *label = found ? &perfetto->model->labels[found - 1] : NULL;
     if (label && label->precision) {
-        curves_value(perfetto->curves, event, label);
+        graphs_value(perfetto->graphs, event, label);
         return;
     }
     char *name = event_type_name(event->value.type, label);
@@ -202,7 +202,7 @@ static void put_event(struct perfetto *perfetto, const struct event *event)
         perfetto->threads[event->row].collective = *event;
         return;
     case EVENT_SAMPLE:
-        curves_sample(perfetto->curves, event);
+        graphs_sample(perfetto->graphs, event);
         return;
     case EVENT_VALUE:
         put_value(perfetto, event);
@@ -242,7 +242,7 @@ static int put_trace(struct timeline *timeline, FILE *out, struct error *error)
     packets_start(&perfetto.packets, model->start_real_ns);
     describe_tracks(&perfetto);
     put_notes(&perfetto);
-    perfetto.curves = curves_create(&perfetto.packets, model, perfetto.nodes, perfetto.rows);
+    perfetto.graphs = graphs_create(&perfetto.packets, model, perfetto.nodes, perfetto.rows);
     struct event events[SOURCE_ROOM_MIN];
     int result = 0;
     for (size_t count = 1; count && result == 0 && !ferror(out);) {
@@ -251,7 +251,7 @@ static int put_trace(struct timeline *timeline, FILE *out, struct error *error)
             put_event(&perfetto, &events[i]);
     }
     deliver(&perfetto, UINT64_MAX);
-    curves_finish(perfetto.curves);
+    graphs_finish(perfetto.graphs);
     packets_finish(&perfetto.packets);
     map_clear(&perfetto.labels);
     map_clear(&perfetto.ranks);

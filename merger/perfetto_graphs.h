@@ -4,16 +4,16 @@
 #include "merger/event.h"
 #include "merger/perfetto_packets.h"
 
-struct curves;
+struct graphs;
 
 /* `nodes` and `rows` are their tracks, and must outlive it. */
-struct curves *curves_create(struct packets *packets, const struct model *model,
+struct graphs *graphs_create(struct packets *packets, const struct model *model,
                              const uint64_t *nodes, const uint64_t *rows);
 
-void curves_sample(struct curves *curves, const struct event *sample);
+void graphs_sample(struct graphs *graphs, const struct event *sample);
 
 /* An EVENT_VALUE of a type with decimal places, which holds for the time since the one before. */
-void curves_value(struct curves *curves, const struct event *event, const struct label *type);
+void graphs_value(struct graphs *graphs, const struct event *event, const struct label *type);
 
 /* Ends every track where its data ends, and frees them. */
-void curves_finish(struct curves *curves);
+void graphs_finish(struct graphs *graphs);
