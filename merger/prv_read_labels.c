@@ -25,20 +25,11 @@ static uint64_t label_key(uint32_t type, bool of_value, int64_t value)
     return of_value ? prv_key(type, value) : type;
 }
 
-static const char *find_label(const struct prv *prv, uint64_t key)
+/* NULL if it has no name. For the survey only: after it, a filter may move the labels. */
+static const char *value_label(const struct prv *prv, uint32_t type, int64_t value)
 {
-    const uint64_t found = map_get(&prv->labels, key);
+    const uint64_t found = map_get(&prv->labels, label_key(type, true, value));
     return found ? prv->model->labels[found - 1].text : NULL;
-}
-
-const char *prv_type_label(const struct prv *prv, uint32_t type)
-{
-    return find_label(prv, label_key(type, false, 0));
-}
-
-const char *prv_value_label(const struct prv *prv, uint32_t type, int64_t value)
-{
-    return find_label(prv, label_key(type, true, value));
 }
 
 static void add_label(struct prv *prv, struct label label, const char *text)
@@ -131,7 +122,7 @@ int prv_read_labels(struct prv *prv, const char *path, struct error *error)
 /* Extrae abbreviates a long function name as "begin..end [whole]". */
 static char *region_name(const struct prv *prv, enum region_kind kind, uint32_t type, int64_t value)
 {
-    const char *const label = prv_value_label(prv, type, value);
+    const char *const label = value_label(prv, type, value);
     if (label) {
         const char *const dots = strstr(label, ".."), *const whole = strstr(label, " [");
         if (dots && whole && dots < whole && text_ends_with(label, "]") && strlen(whole) > 3 &&
@@ -179,8 +170,9 @@ uint32_t prv_tally_region(struct prv *prv, int64_t value)
 {
     struct model *const model = prv->model;
     const uint64_t key = prv_key(TYPE_TALLY_REGION, value), found = map_get(&prv->regions, key);
-    const char *const name = prv_value_label(prv, TYPE_TALLY_REGION, value);
-    if (found || !prv->surveying || !name)
+    const char *const name =
+        found || !prv->surveying ? NULL : value_label(prv, TYPE_TALLY_REGION, value);
+    if (!name)
         return (uint32_t)(found - 1);
     const struct label *label = model->labels, *const end = label + model->label_count;
     while (label < end && !(enters_region(label) && !strcmp(label->text, name)))

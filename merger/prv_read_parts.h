@@ -114,10 +114,8 @@ static inline bool prv_is_region_type(uint32_t type)
 MUST_CHECK int prv_read_header(struct prv *prv, const char *row_path, struct error *error);
 bool prv_read_communicator(struct prv *prv, const char *line);
 
-/* prv_read_labels.c: the .pcf. The lookups give NULL where it has no name. */
+/* prv_read_labels.c: the .pcf. */
 MUST_CHECK int prv_read_labels(struct prv *prv, const char *path, struct error *error);
-const char *prv_type_label(const struct prv *prv, uint32_t type);
-const char *prv_value_label(const struct prv *prv, uint32_t type, int64_t value);
 
 /* The region that type:value enters. The survey adds it if new; after that it may be NONE. */
 uint32_t prv_region(struct prv *prv, uint32_t type, int64_t value);

@@ -42,6 +42,17 @@ test_our_own_trace_stays_partial_and_reduced() {
     warning '^rank 1 left no data'
 }
 
+# The curves add labels, which here outgrow their array while the trace is still being read.
+test_a_trace_with_tallies_takes_curves() {
+    small_trace
+    small_curves
+    { printf '%s\n' EVENT_TYPE '0 95000004 what' VALUES && seq -f '%g inner' 4074; } >>t.pcf
+    echo 2:0:1:1:1:400:95000004:1:95000005:7:95000006:70 >>t.prv
+    uncover-merge --with t.prv --curves curves --cpu-ghz 2 -o mess.prv
+    has mess.prv ':95000005:7:95000006:70'
+    has mess.prv ':94000002:[1-9]'
+}
+
 test_files_as_people_save_them() {
     small_trace
     report t.prv
