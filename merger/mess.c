@@ -22,6 +22,7 @@ static const char *const metric_names[] = {"Writes (% of the traffic)",
 
 struct filter {
     struct source source, *inner;
+    struct model *model;
     struct curves *curves;
     struct bandwidth *bandwidth;
     uint32_t *rows;     /* for each of its sockets, or NONE */
@@ -73,6 +74,11 @@ static int read_events(struct source *source, struct event *events, size_t room,
         }
     }
     *count = order_take(&filter->order, events, room, filter->ended);
+    if (!*count && filter->order.raised)
+        model_warn(filter->model,
+                   "%ju Mess values stand later than their time, as a channel of their socket was "
+                   "read over %d events later: select fewer --ranks, or use uncover-report",
+                   (uintmax_t)filter->order.raised, ORDER_REACH);
     return 0;
 }
 
@@ -118,6 +124,7 @@ int mess_add_events(struct timeline *timeline, const char *curves, double cpu_gh
     struct model *const model = &timeline->model;
     struct filter *const filter = xcalloc(1, sizeof *filter);
     filter->source = (struct source){read_events, close_filter};
+    filter->model = model;
     filter->bandwidth = bandwidth_create(model);
     filter->bandwidth->step = add_step;
     filter->bandwidth->context = filter;
