@@ -165,7 +165,8 @@ uint32_t model_node(struct model *model, const char *name);
  * its kind's type and a value of its own. */
 uint32_t model_region(struct model *model, enum region_kind kind, const char *name);
 
-/* The row's task, from 0. A selection numbers the tasks anew, and then only the name still tells. */
+/* The row's task, from 0. A selection numbers the tasks anew, and then only the name still tells.
+ */
 uint32_t row_rank(const struct row *row);
 
 /* Adds a sentence for the user, once. */
