@@ -11,6 +11,7 @@
 #include <zlib.h>
 
 #include "common/alloc.h"
+#include "common/map.h"
 #include "merger/prv_lines.h"
 
 /* One thread at a time reads the timeline, so more than this many would only wait and take memory.
@@ -157,9 +158,26 @@ static void work_on_threads(struct body *body, uint32_t wanted)
         pthread_join(threads[--started], NULL);
 }
 
-/* Every rank reads all events, which is the small part of the work, and takes its turn at the rest.
- */
-static void work_on_ranks(struct body *body, struct hand *hand, const struct crew *crew)
+/* Shares of different timelines would make a trace of no run at all. */
+static void compare_inputs(struct body *body, uint64_t digest, const struct crew *crew)
+{
+    uint64_t *digests = xcalloc(crew->size, sizeof *digests);
+    crew->gather(body->failed ? 0 : digest | 1, digests);
+    bool comparable = true, same = true;
+    for (uint32_t rank = 0; rank < crew->size; rank++) {
+        comparable &= digests[rank] != 0;
+        same &= digests[rank] == digests[0];
+    }
+    free(digests);
+    if (comparable && !same && !atomic_exchange(&body->failed, true))
+        error_format(body->error, "the ranks read different data: each must see all of the run, "
+                                  "and the job must have ended. Or merge without MPI");
+}
+
+/* Every rank reads all events, and takes its turn at formatting and writing them. `digest` stands
+ * for the header. */
+static void work_on_ranks(struct body *body, struct hand *hand, uint64_t digest,
+                          const struct crew *crew)
 {
     uint64_t *lengths = xcalloc(crew->size, sizeof *lengths);
     uint64_t offset = 0;
@@ -173,6 +191,8 @@ static void work_on_ranks(struct body *body, struct hand *hand, const struct cre
             if (i / BATCHES_A_RANK == crew->rank)
                 add_events(body, hand, count);
             more = count > 0;
+            digest =
+                more ? hash_mix(hash_mix(digest, count), hand->events[count - 1].time) : digest;
         }
         if (i <= (uint64_t)crew->rank * BATCHES_A_RANK) /* the end came before its turn */
             write_bytes(body, hand, offset);
@@ -185,6 +205,7 @@ static void work_on_ranks(struct body *body, struct hand *hand, const struct cre
     }
     write_bytes(body, hand, offset);
     free(lengths);
+    compare_inputs(body, digest, crew);
 }
 
 int prv_body_write(struct timeline *timeline, const char *header, int fd, const char *path,
@@ -206,7 +227,7 @@ int prv_body_write(struct timeline *timeline, const char *header, int fd, const 
         write_bytes(&body, hand, 0);
     hand->used = 0;
     if (crew->size > 1)
-        work_on_ranks(&body, hand, crew);
+        work_on_ranks(&body, hand, hash_text(0, header), crew);
     else
         work_on_threads(&body, crew->threads);
     hand_destroy(hand);

@@ -117,7 +117,9 @@ static void print_socket(const struct model *model, const struct socket_flow *so
     if (socket->flawed_readings)
         snprintf(flaws, sizeof flaws, "; too low, as %.3g %% of the readings are incomplete",
                  100 * (double)socket->flawed_readings / (double)socket->readings);
-    if (!socket->readings || (socket->flawed_readings >= socket->readings && socket->bytes == 0))
+    if (!socket->readings && !socket->flawed_readings)
+        say(out, xprintf("%s: not measured, as no whole sample lies in the trace", name));
+    else if (socket->flawed_readings >= socket->readings && socket->bytes == 0)
         say(out, xprintf("%s: not measured, as no reading succeeded", name));
     else
         say(out,

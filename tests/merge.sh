@@ -66,6 +66,28 @@ test_mpich_ranks_write_the_same_bytes() {
     merge_on_ranks mpich
 }
 
+test_ranks_that_see_different_data_write_no_trace() {
+    mpi_leaks
+    generate run 2 1 2000
+    generate longer 2 1 2001
+    for n in 0 1; do
+        mkdir -p node$n/raw
+        cp run/raw/n$n.stream node$n/raw
+    done
+    for pair in node0:node1 run:longer; do
+        status 1 timeout 120 "$MPIRUN" -np 1 uncover-merge "${pair%:*}" -o t.prv : \
+            -np 1 uncover-merge "${pair#*:}" -o t.prv
+        same "$(grep -c 'the ranks read different data' err)" 1
+        same "$(find . -name 't.*')" ""
+    done
+}
+
+test_a_window_between_samples_is_not_blamed_on_the_counters() {
+    generate run 1 2 500
+    status 0 uncover-merge run --from 21ms --to 22ms
+    has err 'n0 socket 0: not measured, as no whole sample lies in the trace$'
+}
+
 test_a_merge_in_one_ranks_script_does_not_wait_for_the_others() {
     generate run 1 2 10
     # shellcheck disable=SC2016 # for the ranks' shell
