@@ -12,7 +12,7 @@ const char *const counter_kind_names[COUNTER_KINDS] = {
 
 void counter_add_term(struct counter *counter, struct term term)
 {
-    *APPEND(counter->job.terms, counter->job.term_count) = term;
+    *APPEND(counter->roster.terms, counter->roster.term_count) = term;
 }
 
 void counter_free(struct counter *counter)
@@ -21,7 +21,7 @@ void counter_free(struct counter *counter)
     free(counter->channel);
     free(counter->unit);
     free(counter->papi);
-    job_counter_free(&counter->job);
+    roster_counter_free(&counter->roster);
     *counter = (struct counter){0};
 }
 
@@ -65,8 +65,8 @@ static json_t *term_json(const struct term *term)
 json_t *counter_events_json(const struct counter *counter)
 {
     json_t *events = json_array();
-    for (size_t i = 0; i < counter->job.term_count; i++)
-        json_array_append_new(events, term_json(&counter->job.terms[i]));
+    for (size_t i = 0; i < counter->roster.term_count; i++)
+        json_array_append_new(events, term_json(&counter->roster.terms[i]));
     return events;
 }
 
@@ -75,8 +75,8 @@ void counter_print(const struct counter *counter, FILE *out)
     char *name = text_line(counter->name), *unit = text_line(counter->unit);
     fprintf(out, "  %-46s %-14s x %g %s", name, counter_kind_names[counter->kind], counter->scale,
             unit);
-    if (counter->job.term_count)
-        fprintf(out, ", from %s", source_names[counter->job.terms->source]);
+    if (counter->roster.term_count)
+        fprintf(out, ", from %s", source_names[counter->roster.terms->source]);
     fputc('\n', out);
     free(name);
     free(unit);

@@ -1,8 +1,8 @@
 # A helper takes from these archives only objects that need libc alone.
 noinst_LIBRARIES += libcollector.a libplan.a
 libcollector_a_SOURCES = collector/catalogue.c collector/catalogue.h collector/counter.c \
-	collector/counter.h collector/event_name.c collector/event_name.h collector/job.c \
-	collector/job.h collector/machine.c collector/machine.h collector/machine_file.c \
+	collector/counter.h collector/event_name.c collector/event_name.h collector/roster.c \
+	collector/roster.h collector/machine.c collector/machine.h collector/machine_file.c \
 	collector/machine_topology.c collector/meter.c collector/meter.h collector/papi_load.c \
 	collector/papi_module.h collector/pmu.c collector/pmu.h collector/preset.c collector/preset.h \
 	collector/sampler.c collector/sampler.h collector/source.h collector/source_file.c \

@@ -18,7 +18,7 @@ struct sampler {
     struct board *board;
     struct board_helper *place;
     uint32_t pid;
-    struct job job;
+    struct roster roster;
     struct meter *meter;
     struct pool pool;
     struct pen pen;
@@ -42,7 +42,7 @@ static void announce(struct board_helper *place, enum board_helper_state state)
 static uint64_t poll_at_one_instant(struct sampler *sampler)
 {
     const bool cycles = sampler->board->cycles;
-    const uint64_t allowance = least(sampler->job.period_ns / 50, 50 * NS_PER_US) *
+    const uint64_t allowance = least(sampler->roster.period_ns / 50, 50 * NS_PER_US) *
                                sampler->board->ticks_per_ms / NS_PER_MS;
     for (int tries = 1;; tries++) {
         sampler->polled_ns = clock_monotonic_ns();
@@ -58,7 +58,7 @@ static uint64_t poll_at_one_instant(struct sampler *sampler)
 static void take_sample(struct sampler *sampler, uint64_t missed)
 {
     struct reading readings[RECORD_READINGS_MAX];
-    const size_t count = sampler->job.counter_count;
+    const size_t count = sampler->roster.counter_count;
     const uint64_t ticks = poll_at_one_instant(sampler);
     meter_take(sampler->meter, readings);
     if (!sampler->sampled_ns)
@@ -72,13 +72,13 @@ static void take_sample(struct sampler *sampler, uint64_t missed)
  * would end a sliver of an interval, whose rate would be mostly noise, is left out. */
 static uint64_t next_deadline(const struct sampler *sampler)
 {
-    const uint64_t period_ns = sampler->job.period_ns;
+    const uint64_t period_ns = sampler->roster.period_ns;
     return ((sampler->sampled_ns + period_ns / 4) / period_ns + 1) * period_ns;
 }
 
 static void sample_while_owner(struct sampler *sampler)
 {
-    const uint64_t period_ns = sampler->job.period_ns;
+    const uint64_t period_ns = sampler->roster.period_ns;
     const uint64_t patience_ns = meter_patience_ns(sampler->meter);
     uint64_t deadline = next_deadline(sampler), served = deadline - period_ns;
     uint64_t check_at = sampler->sampled_ns + KEEPER_CHECK_NS;
@@ -134,13 +134,13 @@ static void take_over(struct sampler *sampler)
 static int prepare(struct sampler *sampler, const char *board_path, uint32_t index,
                    struct error *error)
 {
-    struct job *job = &sampler->job;
-    if (job_parse(job, sampler->place->job, error))
+    struct roster *roster = &sampler->roster;
+    if (roster_parse(roster, sampler->place->roster, error))
         return -1;
     /* Where the cgroup keeps it off its socket, it reads from afar: dearer, and as exact. */
-    cpus_bind(&job->cpus);
+    cpus_bind(&roster->cpus);
     prctl(PR_SET_TIMERSLACK, 1UL);
-    sampler->meter = meter_open(job->counters, job->counter_count, error);
+    sampler->meter = meter_open(roster->counters, roster->counter_count, error);
     if (!sampler->meter)
         return -1;
     return pool_join(&sampler->pool, sampler->board, board_path, (int32_t)index, error);
@@ -172,7 +172,7 @@ int sampler_run(const char *board_path, uint32_t index, struct error *error)
         announce(place, HELPER_FAILED);
     }
     meter_close(sampler.meter);
-    job_free(&sampler.job);
+    roster_free(&sampler.roster);
     board_close(sampler.board);
     return result;
 }

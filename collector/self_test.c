@@ -24,7 +24,7 @@ struct trial {
     int32_t socket;
     size_t count;
     const struct counter **counters; /* the socket's memory counters */
-    struct job_counter *jobs;
+    struct roster_counter *rostered;
     struct reading *readings;
     struct meter *meter;
     char *buffer;
@@ -130,7 +130,7 @@ static enum verdict test_socket(struct trial *trial, json_t *result, struct erro
                           "--exclusive");
         return VERDICT_UNTESTED;
     }
-    trial->meter = meter_open(trial->jobs, trial->count, why);
+    trial->meter = meter_open(trial->rostered, trial->count, why);
     if (!trial->meter)
         return VERDICT_FAILED;
     trial->size = buffer_size(trial->survey->machine, trial->socket);
@@ -152,13 +152,13 @@ static enum verdict try_socket(const struct survey *survey, int32_t socket, json
     struct trial trial = {.survey = survey,
                           .socket = socket,
                           .counters = xcalloc(room, sizeof(const struct counter *)),
-                          .jobs = xcalloc(room, sizeof *trial.jobs),
+                          .rostered = xcalloc(room, sizeof *trial.rostered),
                           .readings = xcalloc(room, sizeof *trial.readings)};
     for (size_t i = 0; i < room; i++) {
         const struct counter *counter = &survey->counters[i];
         if (counter->socket == socket && counter->kind <= COUNTER_TRAFFIC) {
             trial.counters[trial.count] = counter;
-            trial.jobs[trial.count++] = counter->job;
+            trial.rostered[trial.count++] = counter->roster;
         }
     }
     struct error why = {""};
@@ -170,7 +170,7 @@ static enum verdict try_socket(const struct survey *survey, int32_t socket, json
     json_array_append_new(results, result);
     meter_close(trial.meter);
     free(trial.counters);
-    free(trial.jobs);
+    free(trial.rostered);
     free(trial.readings);
     return verdict;
 }

@@ -57,13 +57,13 @@ static int move_to_papi(const struct survey *survey, struct counter *counter,
     const bool live = survey->machine->origin == MACHINE_LIVE;
     const struct papi_module *papi = live ? papi_load(&refusal->why) : NULL;
     char *rest = counter->papi, unit[64];
-    for (size_t i = 0; i < counter->job.term_count && rest; i++) {
+    for (size_t i = 0; i < counter->roster.term_count && rest; i++) {
         const char *name = strsep(&rest, "+");
         if (live && (!papi || papi->probe(name, unit, &refusal->why)))
             return refuse(refusal, ABSENT_UNSUPPORTED, "%s; perf_event can count it, without PAPI",
                           refusal->why.text);
-        free(counter->job.terms[i].text);
-        counter->job.terms[i] = (struct term){.source = SOURCE_PAPI, .text = xstrdup(name)};
+        free(counter->roster.terms[i].text);
+        counter->roster.terms[i] = (struct term){.source = SOURCE_PAPI, .text = xstrdup(name)};
     }
     return 0;
 }
@@ -81,8 +81,8 @@ int survey_admit(struct survey *survey, struct counter *counter, enum source_cho
     if (survey->counter_count == SURVEY_COUNTERS_MAX)
         result = refuse(refusal, ABSENT_FAILED, "a node can have at most %d counters",
                         SURVEY_COUNTERS_MAX);
-    for (size_t i = 0; i < counter->job.term_count && !result; i++)
-        result = try_term(survey->machine, &counter->job.terms[i], refusal);
+    for (size_t i = 0; i < counter->roster.term_count && !result; i++)
+        result = try_term(survey->machine, &counter->roster.terms[i], refusal);
     if (!result && via == VIA_PAPI)
         result = move_to_papi(survey, counter, refusal);
     if (result) {

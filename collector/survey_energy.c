@@ -18,7 +18,7 @@ static const struct domain {
 /* Intel counts each die apart. AMD counts the package, even where the kernel lists it by die. */
 static bool takes_another_die(const struct machine *machine, const struct counter *counter)
 {
-    return !counter->job.term_count || !strstr(machine->cpu, "AMD");
+    return !counter->roster.term_count || !strstr(machine->cpu, "AMD");
 }
 
 static void find_in_pmu(struct machine *machine, const struct domain *domain,
@@ -89,13 +89,13 @@ static int add_via(struct survey *survey, const struct domain *domain, int32_t s
         find_in_powercap(survey->machine, &counter);
     else
         find_in_pmu(survey->machine, domain, &counter);
-    if (!counter.job.term_count)
+    if (!counter.roster.term_count)
         return 1;
     counter.name = xprintf("rapl::%s:cpu=%d", domain->label,
                            cpus_next(&survey->machine->sockets[socket].cpus, -1));
     counter.channel = xstrdup("energy");
     counter.unit = xstrdup("J");
-    counter.job.rate_max = (uint64_t)(WATTS_MAX / counter.scale);
+    counter.roster.rate_max = (uint64_t)(WATTS_MAX / counter.scale);
     return survey_admit(survey, &counter, via, refusal);
 }
 

@@ -54,7 +54,7 @@ static int add_terms(struct expansion *expansion, const struct channel *channel,
         if (!result && (bytes < 1e-3 || (counter->scale > 0 && bytes != counter->scale)))
             result =
                 error_set(error, "the kernel gives no size for %.100s: add bytes=\"...\"", fields);
-        if (!result && counter->job.term_count == PARTS_MAX)
+        if (!result && counter->roster.term_count == PARTS_MAX)
             result = error_set(error, "at most %d events can be added up", PARTS_MAX);
         counter->scale = bytes;
         counter_add_term(counter, term);
@@ -122,7 +122,7 @@ static int add_channel(struct expansion *expansion, const struct channel *channe
         name_counter(expansion, channel, event, counter);
         if (add_terms(expansion, channel, event, counter, error))
             return -1;
-        counter->job.rate_max = (uint64_t)(BYTES_PER_S_MAX / counter->scale);
+        counter->roster.rate_max = (uint64_t)(BYTES_PER_S_MAX / counter->scale);
     }
     return 0;
 }

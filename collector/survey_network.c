@@ -93,7 +93,7 @@ static bool add_counter(struct survey *survey, const struct port *port, const ch
         }
     }
     counter.unit = xstrdup(counter.kind == COUNTER_OTHER ? "counts" : "B");
-    counter.job.rate_max = (uint64_t)(BYTES_PER_S_MAX / counter.scale);
+    counter.roster.rate_max = (uint64_t)(BYTES_PER_S_MAX / counter.scale);
     /* Ports without extended counters stop at 32 bits. */
     counter_add_term(&counter, (struct term){.source = SOURCE_FILE,
                                              .ceiling = port->infiniband ? UINT32_MAX : 0,

@@ -147,7 +147,7 @@ static void add_stand_ins(struct survey *survey, int32_t index)
                               .field = field,
                               .text = xprintf("/sys/devices/system/node/node%d/numastat", node)});
     survey->stand_ins |= survey_admit(survey, &busy, VIA_AUTO, &ignored) == 0;
-    if (!pages.job.term_count || survey_admit(survey, &pages, VIA_AUTO, &ignored))
+    if (!pages.roster.term_count || survey_admit(survey, &pages, VIA_AUTO, &ignored))
         counter_free(&pages);
 }
 

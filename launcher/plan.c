@@ -89,12 +89,12 @@ static void add_helper(struct plan *plan, size_t first, size_t count)
         if (counters[i].socket != helper->socket)
             helper->socket = -1;
     size_t size;
-    FILE *out = must_have(open_memstream(&helper->job, &size));
-    job_print_head(out, helper->period_ns,
-                   helper->socket < 0 ? &(struct cpus){0}
-                                      : &plan->machine.sockets[helper->socket].cpus);
+    FILE *out = must_have(open_memstream(&helper->roster, &size));
+    roster_print_head(out, helper->period_ns,
+                      helper->socket < 0 ? &(struct cpus){0}
+                                         : &plan->machine.sockets[helper->socket].cpus);
     for (size_t i = 0; i < count; i++)
-        job_print_counter(out, &counters[i].job);
+        roster_print_counter(out, &counters[i].roster);
     fclose(out);
 }
 
@@ -127,7 +127,7 @@ static int check_limits(const struct plan *plan, struct error *error)
                          "counters",
                          plan->helper_count, BOARD_HELPERS);
     for (size_t i = 0; i < plan->helper_count; i++)
-        if (strlen(plan->helpers[i].job) >= sizeof((struct board_helper *)NULL)->job)
+        if (strlen(plan->helpers[i].roster) >= sizeof((struct board_helper *)NULL)->roster)
             return error_set(error, "one helper has too many events: lower --counters-per-helper");
     return 0;
 }
@@ -153,7 +153,7 @@ void plan_destroy(struct plan *plan)
     if (!plan)
         return;
     for (size_t i = 0; i < plan->helper_count; i++)
-        free(plan->helpers[i].job);
+        free(plan->helpers[i].roster);
     free(plan->helpers);
     survey_free(&plan->survey);
     machine_free(&plan->machine);
@@ -174,7 +174,8 @@ void plan_post(const struct plan *plan, struct board *board)
 {
     for (size_t i = 0; i < plan->helper_count; i++) {
         board->helpers[i].socket = plan->helpers[i].socket;
-        snprintf(board->helpers[i].job, sizeof board->helpers[i].job, "%s", plan->helpers[i].job);
+        snprintf(board->helpers[i].roster, sizeof board->helpers[i].roster, "%s",
+                 plan->helpers[i].roster);
     }
     char *text = board->settings.cpu_counters;
     text[0] = '\0';

@@ -8,7 +8,7 @@ struct plan_helper {
     int32_t socket; /* index, or -1 for the whole node */
     uint64_t period_ns;
     size_t first, count; /* its counters, among the survey's */
-    char *job;
+    char *roster;
 };
 
 struct plan {

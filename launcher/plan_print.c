@@ -41,7 +41,7 @@ static void estimate_data(const struct plan *plan, struct needs *needs)
         for (size_t i = 0; i < helper->count; i++) {
             rows += starts_row(counters, i);
             needs->rows += starts_row(plan->survey.counters, helper->first + i);
-            if (counters[i].job.term_count && counters[i].job.terms->source == SOURCE_PAPI)
+            if (counters[i].roster.term_count && counters[i].roster.terms->source == SOURCE_PAPI)
                 mib = PAPI_HELPER_MIB;
         }
         needs->helper_bytes += mib << 20;

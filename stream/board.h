@@ -83,7 +83,7 @@ struct board_helper {
     _Atomic uint64_t sampled_ns; /* the monotonic time of its last recorded sample */
     int32_t socket;              /* index, or -1 for a node-wide helper */
     char failure[512];
-    char job[64 << 10]; /* what to sample; the collector's own text */
+    char roster[64 << 10]; /* what to sample; the collector's own text */
 };
 
 struct board_settings {

@@ -97,7 +97,7 @@ static void play(uint64_t wrap, const struct step *steps, size_t count)
     char path[] = "/tmp/uncover-meter.XXXXXX";
     const int fd = mkstemp(path);
     struct term term = {.source = SOURCE_FILE, .wrap = wrap, .text = path};
-    const struct job_counter counter = {100, &term, 1};
+    const struct roster_counter counter = {100, &term, 1};
     struct meter *meter = meter_open(&counter, 1, &error);
     unlink(path);
     assert_non_null(meter);

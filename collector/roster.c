@@ -1,4 +1,4 @@
-#include "collector/job.h"
+#include "collector/roster.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -9,14 +9,14 @@
 
 const char *const source_names[SOURCE_KINDS] = {"perf", "papi", "sysfs", "procfs"};
 
-void job_print_head(FILE *out, uint64_t period_ns, const struct cpus *cpus)
+void roster_print_head(FILE *out, uint64_t period_ns, const struct cpus *cpus)
 {
     char *list = cpus_text(cpus);
-    fprintf(out, "job %" PRIu64 " %s\n", period_ns, list);
+    fprintf(out, "roster %" PRIu64 " %s\n", period_ns, list);
     free(list);
 }
 
-void job_print_counter(FILE *out, const struct job_counter *counter)
+void roster_print_counter(FILE *out, const struct roster_counter *counter)
 {
     fprintf(out, "counter %" PRIu64 "\n", counter->rate_max);
     for (size_t i = 0; i < counter->term_count; i++) {
@@ -33,7 +33,7 @@ static uint64_t take_number(char **rest)
     return *rest ? strtoull(strsep(rest, " "), NULL, 10) : 0;
 }
 
-static int parse_term(struct job_counter *counter, enum source_kind source, char *rest)
+static int parse_term(struct roster_counter *counter, enum source_kind source, char *rest)
 {
     struct term term = {.source = source, .encoding.type = (uint32_t)take_number(&rest)};
     for (size_t i = 0; i < COUNT_OF(term.encoding.config); i++)
@@ -49,46 +49,46 @@ static int parse_term(struct job_counter *counter, enum source_kind source, char
     return 0;
 }
 
-static int parse_line(struct job *job, char *rest)
+static int parse_line(struct roster *roster, char *rest)
 {
     const char *word = strsep(&rest, " ");
-    if (!strcmp(word, "job")) {
-        job->period_ns = take_number(&rest);
-        return rest ? cpus_parse(&job->cpus, rest) : -1;
+    if (!strcmp(word, "roster")) {
+        roster->period_ns = take_number(&rest);
+        return rest ? cpus_parse(&roster->cpus, rest) : -1;
     }
-    if (!strcmp(word, "counter") && job->counter_count < RECORD_READINGS_MAX) {
-        APPEND(job->counters, job->counter_count)->rate_max = take_number(&rest);
+    if (!strcmp(word, "counter") && roster->counter_count < RECORD_READINGS_MAX) {
+        APPEND(roster->counters, roster->counter_count)->rate_max = take_number(&rest);
         return 0;
     }
-    for (unsigned source = 0; source < SOURCE_KINDS && job->counter_count; source++)
+    for (unsigned source = 0; source < SOURCE_KINDS && roster->counter_count; source++)
         if (!strcmp(word, source_names[source]))
-            return parse_term(&job->counters[job->counter_count - 1], source, rest);
+            return parse_term(&roster->counters[roster->counter_count - 1], source, rest);
     return -1;
 }
 
-int job_parse(struct job *job, const char *text, struct error *error)
+int roster_parse(struct roster *roster, const char *text, struct error *error)
 {
-    *job = (struct job){0};
+    *roster = (struct roster){0};
     char *copy = xstrdup(text), *rest = copy;
     int result = 0;
     while (rest && *rest && !result)
-        result = parse_line(job, strsep(&rest, "\n"));
+        result = parse_line(roster, strsep(&rest, "\n"));
     free(copy);
-    if (result || !job->period_ns)
-        return error_set(error, "the node's keeper has posted no valid job for this helper");
+    if (result || !roster->period_ns)
+        return error_set(error, "the node's keeper has posted no valid roster for this helper");
     return 0;
 }
 
-void job_counter_free(struct job_counter *counter)
+void roster_counter_free(struct roster_counter *counter)
 {
     for (size_t i = 0; i < counter->term_count; i++)
         free(counter->terms[i].text);
     free(counter->terms);
 }
 
-void job_free(struct job *job)
+void roster_free(struct roster *roster)
 {
-    for (size_t i = 0; i < job->counter_count; i++)
-        job_counter_free(&job->counters[i]);
-    free(job->counters);
+    for (size_t i = 0; i < roster->counter_count; i++)
+        roster_counter_free(&roster->counters[i]);
+    free(roster->counters);
 }

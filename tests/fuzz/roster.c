@@ -1,9 +1,9 @@
-/* The input is a helper's job, or the formula of a PAPI preset. */
+/* The input is a helper's roster, or the formula of a PAPI preset. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "collector/job.h"
 #include "collector/preset.h"
+#include "collector/roster.h"
 #include "common/alloc.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -12,12 +12,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char *text = memcpy(xcalloc(size + 1, 1), data, size);
     double factors[PRESET_TERMS_MAX];
-    struct job job;
+    struct roster roster;
     struct error error;
-    const bool is_job = job_parse(&job, text, &error) == 0;
-    if (preset_factors("DERIVED_POSTFIX", text, 4, factors) == 0 && is_job)
+    const bool is_roster = roster_parse(&roster, text, &error) == 0;
+    if (preset_factors("DERIVED_POSTFIX", text, 4, factors) == 0 && is_roster)
         abort();
-    job_free(&job);
+    roster_free(&roster);
     free(text);
     return 0;
 }
