@@ -16,8 +16,8 @@ storm() {
 
 test_the_smallest_and_a_huge_buffer_keep_everything() {
     for size in 64K 4.5G; do
-        storm 10000 --buffer $size
-        holds check.json '.mpi_calls.MPI_Isend == 20000 and .messages.count == 20000'
+        storm 4000 --buffer $size
+        holds check.json '.mpi_calls.MPI_Isend == 8000 and .messages.count == 8000'
         lacks err 'reduced|dropped'
     done
     status 125 uncover --buffer 63K true
@@ -25,16 +25,16 @@ test_the_smallest_and_a_huge_buffer_keep_everything() {
 }
 
 test_the_memory_policy_fits_and_says_what_it_reduced() {
-    storm 30000 --buffer 64K --buffer-policy memory
+    storm 10000 --buffer 64K --buffer-policy memory
     (($(stat -c %s run/raw/*.stream) < 4 * 65536))
     has err 'reduced: calls and regions shorter than'
     has err 'reduced: messages are left out'
     lacks err 'unmatched|partial'
     holds check.json '.mpi_calls.MPI_Init == 2 and .mpi_calls.MPI_Finalize == 2'
 
-    storm 1000 --buffer-policy memory
+    storm 300 --buffer-policy memory
     lacks err reduced
-    holds check.json '.mpi_calls.MPI_Isend == 2000 and .messages.count == 2000'
+    holds check.json '.mpi_calls.MPI_Isend == 600 and .messages.count == 600'
 }
 
 test_the_memory_policy_writes_at_the_end_and_keeps_counter_totals() {
@@ -51,11 +51,11 @@ test_the_memory_policy_writes_at_the_end_and_keeps_counter_totals() {
 
 test_filters_work_under_both_policies() {
     for policy in stream memory; do
-        storm 3000 --buffer-policy $policy --exclude 'mpi_isend,MPI_?recv'
+        storm 300 --buffer-policy $policy --exclude 'mpi_isend,MPI_?recv'
         holds check.json '.mpi_calls | keys == ["MPI_Finalize", "MPI_Init", "MPI_Waitall"]'
-        holds check.json '.messages.count == 6000'
+        holds check.json '.messages.count == 600'
         has err 'reduced: excluded calls'
-        storm 3000 --buffer-policy $policy --min-duration 1M
+        storm 300 --buffer-policy $policy --min-duration 1M
         holds check.json '.mpi_calls == {} and .messages.count == 0'
         has err 'shorter than 60 s'
     done

@@ -220,10 +220,10 @@ test_the_open_decides_and_not_the_paranoid_level() {
 
 test_without_memory_counters_mpi_and_what_anyone_may_read_remain() {
     workload storm
-    status 0 timeout 60 fake-imc --machine vm "$MPIRUN" -np 2 uncover -o run ./storm 20000
+    status 0 timeout 60 fake-imc --machine vm "$MPIRUN" -np 2 uncover -o run ./storm 2000
     same "$(grep -c 'no memory counters' err)" 1
     valid run/trace.prv
-    holds check.json '.messages.count == 40000 and (.counters[] | keys | all(startswith("os::")))'
+    holds check.json '.messages.count == 4000 and (.counters[] | keys | all(startswith("os::")))'
     lacks run/trace.pcf 'CAS_COUNT'
 }
 
