@@ -104,7 +104,23 @@ static void find_imbalance(json_t *document)
     }
 }
 
-static void find_silence(json_t *document)
+/* No real node that runs anything is without traffic. */
+static void find_silent_node(json_t *document)
+{
+    const json_t *node;
+    FOR_ENTRIES(node, document, "nodes")
+    {
+        if (number_at(node, "bytes") == 0) {
+            find(document, "silent_node",
+                 of_sentence("Every memory counter of %s read 0, which suggests that they do not "
+                             "work: run uncover-info --self-test there.",
+                             place_of(node).text));
+            return;
+        }
+    }
+}
+
+static void find_silent_channel(json_t *document)
 {
     const json_t *channel, *first = NULL;
     size_t count = 0;
@@ -243,7 +259,8 @@ void document_add_findings(json_t *document)
 {
     find_saturation(document);
     find_imbalance(document);
-    find_silence(document);
+    find_silent_node(document);
+    find_silent_channel(document);
     find_region(document);
     find_inefficiency(document);
     warn_of_samples(document);

@@ -227,6 +227,16 @@ test_denied_and_unsupported_are_not_zero() {
     fake-imc --machine vm uncover --no-merge -o absent true
     report absent
     holds report.json '.sockets[0].memory_status == "unsupported" and .sockets[0].bytes == null'
+    holds report.json 'all(.findings[]; .id != "silent_node")'
+}
+
+test_a_node_that_counts_only_zeros_is_pointed_out() {
+    fake-imc uncover --no-merge -o idle true
+    report idle
+    finding silent_node 'read 0.*self-test'
+    fake-imc uncover --no-merge -o busy imc-traffic 1 2 100 0
+    report busy
+    holds report.json 'all(.findings[]; .id != "silent_node")'
 }
 
 test_energy_and_cpu_counters_of_a_real_run() {
