@@ -172,7 +172,9 @@ static char *output_path(const struct request *request, const struct model *mode
     const bool prv = request->format == FORMAT_PRV;
     if (!name)
         name = prv && model->trace_name ? model->trace_name : "trace";
-    if (text_ends_with(name, ending) || (prv && text_ends_with(name, ".prv.gz")))
+    /* Paraver and OTF2 find their other files by the ending; Perfetto takes any. */
+    if (text_ends_with(name, ending) || (prv && text_ends_with(name, ".prv.gz")) ||
+        (request->format == FORMAT_PERFETTO && strchr(basename(name), '.')))
         ending = "";
     if (request->output || !request->input.run_count || name[0] == '/')
         return xprintf("%s%s", name, ending);

@@ -92,6 +92,13 @@ test_traffic_of_no_known_socket_is_named_by_its_node() {
     [[ ! -e t.def ]] || grep -aq 'node1 memory' t.def
 }
 
+test_a_perfetto_trace_keeps_the_ending_that_it_is_given() {
+    generate a.run 1 1 3
+    uncover-merge a.run --format perfetto -o a.run/bare
+    uncover-merge a.run --format perfetto -o t.perfetto-trace
+    cmp a.run/bare.pftrace t.perfetto-trace
+}
+
 test_perfetto_shows_what_is_unknown_as_unknown() {
     odd_run run
     uncover-merge run --format perfetto
