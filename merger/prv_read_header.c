@@ -89,7 +89,7 @@ static int read_row_file(struct prv *prv, const char *path, char **node_names, s
         model_warn(prv->model, "%s is missing, so nodes and threads have no names", path);
         return 0;
     }
-    bool of_nodes = false, of_threads = false;
+    bool has_level = false, of_nodes = false, of_threads = false;
     size_t index = 0;
     char *line;
     int result;
@@ -98,6 +98,7 @@ static int read_row_file(struct prv *prv, const char *path, char **node_names, s
             of_nodes = !strncasecmp(line + 6, "NODE ", 5);
             of_threads = !strncasecmp(line + 6, "THREAD ", 7);
             index = 0;
+            has_level = true;
         } else if (*line) {
             char **const name = of_nodes && index < prv->node_count ? &node_names[index]
                                 : of_threads && index < prv->model->row_count
@@ -109,6 +110,10 @@ static int read_row_file(struct prv *prv, const char *path, char **node_names, s
         }
     }
     lines_close(&lines);
+    /* The threads come last, and need not come at all. */
+    if (!has_level || (of_threads && index < prv->model->row_count))
+        model_warn(prv->model, "%s is empty or cut short, so some nodes or threads have no names",
+                   path);
     return result;
 }
 

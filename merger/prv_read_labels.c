@@ -114,6 +114,8 @@ int prv_read_labels(struct prv *prv, const char *path, struct error *error)
             break;
         }
     }
+    if (!prv->model->label_count)
+        model_warn(prv->model, "%s has no labels, so no counter can be recognised", path);
     free(block.types);
     lines_close(&lines);
     return result;

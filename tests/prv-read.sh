@@ -121,6 +121,16 @@ test_missing_names_are_said() {
     warning 't.pcf is missing'
     warning 't.row is missing'
     region MPI_Barrier '.calls == 3 and .bytes == null'
+    touch t.pcf t.row
+    report t.prv
+    warning 't.pcf has no labels'
+    warning 't.row is empty or cut short'
+    small_trace
+    report t.prv
+    holds report.json '.warnings == []'
+    sed -i '$d' t.row
+    report t.prv
+    warning 't.row is empty or cut short'
 }
 
 test_the_same_uncore_event_on_two_ranks_counts_once() {
