@@ -7,6 +7,7 @@
 #include "collector/self_test.h"
 #include "common/alloc.h"
 #include "common/text.h"
+#include "config/values.h"
 
 static const char help[] =
     "Usage: uncover-info [OPTION]... [CONFIG.xml]\n"
@@ -61,6 +62,9 @@ static struct request parse(int argc, char **argv)
         bad_usage("the only operand is a configuration, whose name ends in .xml");
     if (options->machine && (request.self_test || request.save))
         bad_usage("--self-test and --save work on this node, and do not go with --machine");
+    struct error error;
+    if (options->source && value_set(&(struct settings){0}, "source", options->source, &error))
+        bad_usage(error.text);
     return request;
 }
 
@@ -171,6 +175,8 @@ static int run(const struct request *request, struct error *error)
     for (size_t i = 0; i < settings.warning_count; i++)
         warnx("%s", settings.warnings[i]);
     settings.uncore = settings.energy = settings.network = true;
+    if (request->self_test) /* a part of the counters would see a part of the bytes */
+        wishes_clear(&settings.uncore_names);
     if (result || machine_load(&machine, settings.machine_path, error) ||
         survey_take(&survey, &settings, &machine, error) || report(request, &survey, error))
         result = -1;

@@ -178,7 +178,7 @@ static enum verdict try_socket(const struct survey *survey, int32_t socket, json
 enum verdict self_test_run(const struct survey *survey, json_t **report)
 {
     json_t *results = json_array();
-    enum verdict worst = VERDICT_PASSED;
+    enum verdict worst = survey->machine->socket_count ? VERDICT_PASSED : VERDICT_UNTESTED;
     for (size_t socket = 0; socket < survey->machine->socket_count; socket++) {
         const enum verdict verdict = try_socket(survey, (int32_t)socket, results);
         worst = verdict > worst ? verdict : worst;

@@ -74,7 +74,7 @@ void survey_print_machine(const struct survey *survey, FILE *out)
     fputs(machine->origin == MACHINE_LIVE ? " (this node" : " (from ", out);
     print_line(machine->origin == MACHINE_LIVE ? "" : survey->settings->machine_path, out);
     fprintf(out, "), %zu socket%s, %u core%s%s%s\n", machine->socket_count,
-            machine->socket_count > 1 ? "s" : "", cores, cores > 1 ? "s" : "",
+            machine->socket_count == 1 ? "" : "s", cores, cores == 1 ? "" : "s",
             machine->cpu_name[0] ? ", " : "", machine->cpu_name);
     for (size_t i = 0; i < COUNT_OF(survey->families); i++) {
         if (!survey->families[i])

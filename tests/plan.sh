@@ -183,6 +183,8 @@ test_info_usage() {
     done
     status 2 uncover-info --nonsense
     status 2 uncover-info operand
+    status 2 uncover-info --source msr
+    has err 'write auto, perf or papi'
     status 2 uncover-info --self-test --machine node.json
     status 1 uncover-info --save absent/node.json
     has err 'cannot write absent/node.json: No such file'
@@ -190,10 +192,11 @@ test_info_usage() {
 }
 
 test_self_test_passes_when_the_counters_tell_the_truth() {
-    FAKE_IMC_STREAMS=100 status 0 fake-imc --machine gnr uncover-info --self-test
+    counters_xml '<uncore enabled="yes">UNC_M_CAS_COUNT:RD</uncore>' # writes are tested even so
+    FAKE_IMC_STREAMS=100 status 0 fake-imc --machine gnr uncover-info --self-test c.xml
     has out '^Self-test: passed'
     has out 'socket 1: passed; .* 1.00 times as read and 1.00 times as written'
-    same "$(ls)" $'err\nout'
+    same "$(ls)" $'c.xml\nerr\nout'
 }
 
 test_self_test_fails_when_they_are_off_by_two() {
@@ -212,6 +215,9 @@ test_self_test_cannot_test_without_counters() {
     has out '^Self-test: cannot test'
     has out 'virtual machine'
     same "$(ls)" $'err\nout'
+    echo '<topology version="2.0"/>' >empty.xml
+    HWLOC_XMLFILE=empty.xml status 1 fake-imc uncover-info --self-test
+    has out '^Self-test: cannot test'
 }
 
 run_tests
