@@ -155,16 +155,20 @@ static const char *uncore_pmu(size_t index)
     return NULL;
 }
 
-static int encode(const char *name, struct encoding *encoding, struct error *error)
+static int encode(const char *name, struct encoding *encoding, unsigned *flags, struct error *error)
 {
     struct perf_event_attr attr = {0};
     pfm_perf_encode_arg_t argument = {.attr = &attr, .size = sizeof argument};
+    const int levels =
+        (*flags & PERF_WITHOUT_KERNEL ? 0 : PFM_PLM0) | (*flags & PERF_WITHOUT_USER ? 0 : PFM_PLM3);
     int result = pfm_initialize();
     if (result == PFM_SUCCESS)
-        result = pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &argument);
+        result = pfm_get_os_event_encoding(name, levels, PFM_OS_PERF_EVENT, &argument);
     if (result != PFM_SUCCESS)
         return error_set(error, "libpfm does not know it for this CPU (%s)", pfm_strerror(result));
     *encoding = (struct encoding){attr.type, {attr.config, attr.config1, attr.config2}};
+    *flags = (attr.exclude_user ? PERF_WITHOUT_USER : 0U) |
+             (attr.exclude_kernel ? PERF_WITHOUT_KERNEL : 0U);
     return 0;
 }
 

@@ -20,8 +20,9 @@ struct papi_module {
     /* The name of this node's uncore PMU number `index` in libpfm's spelling, or NULL. */
     const char *(*uncore_pmu)(size_t index);
 
-    /* Encodes a native event of this node. */
-    int (*encode)(const char *name, struct encoding *encoding, struct error *error);
+    /* Encodes a native event of this node. A :u or :k in its name overrides the perf_flags. */
+    int (*encode)(const char *name, struct encoding *encoding, unsigned *flags,
+                  struct error *error);
 
     /* Resolves a preset to a weighted sum of native events, and gives their number or -1. */
     int (*preset)(const char *name, struct preset_term *terms, struct error *error);

@@ -16,25 +16,24 @@ static const struct generic {
     const char *name;
     uint32_t type;
     uint32_t config;
-    bool kernel_only; /* without the kernel's share it would always be 0 */
 } generics[] = {
-    {"PAPI_TOT_INS", PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, false},
-    {"PAPI_TOT_CYC", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, false},
-    {"instructions", PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, false},
-    {"cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, false},
-    {"cpu-cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, false},
-    {"ref-cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_REF_CPU_CYCLES, false},
-    {"cache-references", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_REFERENCES, false},
-    {"cache-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES, false},
-    {"branches", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_INSTRUCTIONS, false},
-    {"branch-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES, false},
-    {"task-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK, false},
-    {"cpu-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, false},
-    {"page-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, false},
-    {"minor-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MIN, false},
-    {"major-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MAJ, false},
-    {"context-switches", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES, true},
-    {"cpu-migrations", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_MIGRATIONS, true},
+    {"PAPI_TOT_INS", PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS},
+    {"PAPI_TOT_CYC", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES},
+    {"instructions", PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS},
+    {"cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES},
+    {"cpu-cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES},
+    {"ref-cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_REF_CPU_CYCLES},
+    {"cache-references", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_REFERENCES},
+    {"cache-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES},
+    {"branches", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_INSTRUCTIONS},
+    {"branch-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES},
+    {"task-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK},
+    {"cpu-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK},
+    {"page-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS},
+    {"minor-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MIN},
+    {"major-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MAJ},
+    {"context-switches", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES},
+    {"cpu-migrations", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_MIGRATIONS},
 };
 
 /* The set so far, open as one group: what does not fit beside it would be multiplexed. */
@@ -57,6 +56,14 @@ static int explain(int failure, bool beside_others, struct refusal *refusal)
                   strerror(failure));
 }
 
+/* Without the kernel's share these would always be 0. */
+static bool is_kernel_only(const struct encoding *encoding)
+{
+    return encoding->type == PERF_TYPE_SOFTWARE &&
+           (encoding->config[0] == PERF_COUNT_SW_CONTEXT_SWITCHES ||
+            encoding->config[0] == PERF_COUNT_SW_CPU_MIGRATIONS);
+}
+
 static int add(struct trial *trial, const char *name, const struct encoding *encoding,
                unsigned flags, struct refusal *refusal)
 {
@@ -65,6 +72,8 @@ static int add(struct trial *trial, const char *name, const struct encoding *enc
     if (count == CPU_COUNTERS_MAX)
         return refuse(refusal, ABSENT_UNSUPPORTED, "a set is limited to %d events",
                       CPU_COUNTERS_MAX);
+    if (is_kernel_only(encoding))
+        flags = 0;
     trial->fds[count] = perf_open(encoding, -1, count ? trial->fds[0] : -1, flags);
     if (trial->fds[count] < 0)
         return explain(errno, count > 0, refusal);
@@ -73,18 +82,26 @@ static int add(struct trial *trial, const char *name, const struct encoding *enc
     return 0;
 }
 
+static int add_native(struct trial *trial, const struct papi_module *papi, const char *label,
+                      const char *native, struct refusal *refusal)
+{
+    struct encoding encoding;
+    unsigned flags = trial->flags;
+    if (papi->encode(native, &encoding, &flags, &refusal->why))
+        return -1;
+    return add(trial, label, &encoding, flags, refusal);
+}
+
 static int add_preset(struct trial *trial, const struct papi_module *papi, const char *name,
                       struct refusal *refusal)
 {
     struct preset_term terms[PRESET_TERMS_MAX];
-    struct encoding encoding;
     const int count = papi->preset(name, terms, &refusal->why);
     for (int i = 0; i < count; i++) {
         char *label = count == 1 && terms[i].factor == 1
                           ? xstrdup(name)
                           : xprintf("%s*%g:%s", name, terms[i].factor, terms[i].native);
-        const bool failed = papi->encode(terms[i].native, &encoding, &refusal->why) ||
-                            add(trial, label, &encoding, trial->flags, refusal);
+        const bool failed = add_native(trial, papi, label, terms[i].native, refusal);
         free(label);
         if (failed)
             return -1;
@@ -94,12 +111,19 @@ static int add_preset(struct trial *trial, const struct papi_module *papi, const
 
 static int add_perf_spelling(struct trial *trial, const char *name, struct refusal *refusal)
 {
+    const char *suffix = strrchr(name, '/') + 1;
+    const unsigned flags = !strcmp(suffix, "u")   ? PERF_WITHOUT_KERNEL
+                           : !strcmp(suffix, "k") ? PERF_WITHOUT_USER
+                                                  : trial->flags;
+    if (*suffix && strcmp(suffix, "u") != 0 && strcmp(suffix, "k") != 0)
+        return error_set(&refusal->why,
+                         "it is not of the form pmu/event=0xc0/, with at most u or k after it");
     struct encoding encoding;
     char *copy = xstrdup(name), *rest = copy;
     const char *pmu = strsep(&rest, "/"), *fields = strsep(&rest, "/");
     const int result = pmu_encode(trial->survey->machine, pmu, fields, 0, &encoding, &refusal->why);
     free(copy);
-    return result ? -1 : add(trial, name, &encoding, trial->flags, refusal);
+    return result ? -1 : add(trial, name, &encoding, flags, refusal);
 }
 
 static int add_named(struct trial *trial, const char *name, struct refusal *refusal)
@@ -109,19 +133,15 @@ static int add_named(struct trial *trial, const char *name, struct refusal *refu
     for (const struct generic *known = generics; known < generics + COUNT_OF(generics); known++)
         if (!strcasecmp(bare, known->name))
             return add(trial, bare == name ? known->name : name,
-                       &(struct encoding){known->type, {known->config}},
-                       known->kernel_only ? 0 : trial->flags, refusal);
+                       &(struct encoding){known->type, {known->config}}, trial->flags, refusal);
     if (strchr(name, '/'))
         return add_perf_spelling(trial, name, refusal);
-    struct encoding encoding;
     const struct papi_module *papi = papi_load(&refusal->why);
     if (!papi)
         return -1;
     if (!strncasecmp(name, "PAPI_", strlen("PAPI_")))
         return add_preset(trial, papi, name, refusal);
-    return papi->encode(name, &encoding, &refusal->why)
-               ? -1
-               : add(trial, name, &encoding, trial->flags, refusal);
+    return add_native(trial, papi, name, name, refusal);
 }
 
 /* Most sites let users count only their own code, and most files ask for domain="all". */

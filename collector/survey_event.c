@@ -129,7 +129,7 @@ static bool add_on_every_device(struct survey *survey, const struct papi_module 
         if (exact && name->device[0] && strcasecmp(name->device, request.device) != 0)
             continue;
         char *full = xprintf("%s::%s", request.device, name->event);
-        if (papi->encode(full, &request.encoding, &ignored) == 0 &&
+        if (papi->encode(full, &request.encoding, &(unsigned){0}, &ignored) == 0 &&
             (request.pmu = pmu_of_type(survey->machine, pmus, request.encoding.type)))
             any |= add_instances(survey, &request);
         free(full);

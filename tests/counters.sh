@@ -293,4 +293,36 @@ test_a_derived_preset_becomes_its_native_terms() {
         'type=4 config=0x1c7 type=4 config=0x4c7 type=4 config=0x10c7 type=4 config=0x40c7'
 }
 
+# The program faults 2,000 pages in by itself, and a read() has the kernel fault in 500.
+test_each_cpu_counter_counts_in_its_own_domain() {
+    need_papi
+    ((EUID == 0 || $(</proc/sys/kernel/perf_event_paranoid) <= 1)) || skip "may not count in the kernel"
+    cat >faults.c <<'C'
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <uncover.h>
+#include <unistd.h>
+int main(void)
+{
+    const long page = getpagesize();
+    char *memory = mmap(0, 2500 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    madvise(memory, 2500 * page, MADV_NOHUGEPAGE);
+    uncover_begin("faults");
+    memset(memory, 1, 2000 * page);
+    const long got = read(open("/dev/zero", O_RDONLY), memory + 2000 * page, 500 * page);
+    usleep(1000);
+    return uncover_end("faults") || got < 0;
+}
+C
+    "$MPICC" -o faults faults.c -I"$BUILD/include" -L"$BUILD/lib" -luncover "-Wl,-rpath,$BUILD/lib"
+    counters_xml '<cpu enabled="yes"><set enabled="yes" domain="user">faults, page-faults:k' \
+        'software/config=2/k, cs, software/config=2/pp</set></cpu>'
+    ASAN_OPTIONS=verify_asan_link_order=0:${ASAN_OPTIONS-} status 0 uncover -o run --no-merge c.xml ./faults
+    uncover-report --json run >report.json
+    holds report.json '[.counters[] | {(.name): .total}] | add | .cs >= 1 and
+        ([.faults, .["page-faults:k"], .["software/config=2/k"]] | map(. / 500 | floor)) == [4, 1, 1]'
+    holds report.json 'any(.absences[].reason; test("2/pp is not counted: it is not of the form"))'
+}
+
 run_tests
