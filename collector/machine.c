@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -66,6 +67,8 @@ const char *machine_text(struct machine *machine, const char *format, ...)
         char *text = sysfs_read(path), *line = text ? text_line(text) : NULL;
         if (line)
             json_object_set_new(machine->files, path, json_string(line));
+        else if (errno == EACCES)
+            json_object_set_new(machine->refused, path, json_integer(EACCES));
         free(line);
         free(text);
     }
@@ -125,10 +128,8 @@ json_t *machine_list(struct machine *machine, const char *format, ...)
     return list;
 }
 
-int machine_try(struct machine *machine, const struct term *term)
+static int try_live(const struct term *term)
 {
-    if (machine->origin != MACHINE_LIVE)
-        return (int)json_integer_value(json_object_get(machine->refused, term->text));
     int failure = 0;
     if (term->source == SOURCE_PERF) {
         const int fd = perf_open(&term->encoding, term->cpu, -1, PERF_STOPPED);
@@ -140,8 +141,24 @@ int machine_try(struct machine *machine, const struct term *term)
         failure = text ? 0 : errno;
         free(text);
     }
+    return failure;
+}
+
+/* A denial holds for the whole PMU, and any other failure for that event on that CPU alone. */
+int machine_try(struct machine *machine, const struct term *term)
+{
+    char event[PATH_MAX];
+    const uint64_t *config = term->encoding.config;
+    snprintf(event, sizeof event, "%s/0x%" PRIx64 ",0x%" PRIx64 ",0x%" PRIx64 "/:cpu=%d",
+             term->text, config[0], config[1], config[2], term->cpu);
+    if (machine->origin != MACHINE_LIVE) {
+        const json_t *own = json_object_get(machine->refused, event);
+        return (int)json_integer_value(own ? own : json_object_get(machine->refused, term->text));
+    }
+    const int failure = try_live(term);
+    const bool whole = term->source != SOURCE_PERF || failure == EACCES || failure == EPERM;
     if (failure)
-        json_object_set_new(machine->refused, term->text, json_integer(failure));
+        json_object_set_new(machine->refused, whole ? term->text : event, json_integer(failure));
     return failure;
 }
 

@@ -32,7 +32,7 @@ struct machine {
     struct socket *sockets; /* by rising id; none if this node hides them */
     size_t socket_count;
     json_t *files;   /* path: text, of those read so far */
-    json_t *refused; /* PMU or path: the errno of opening it */
+    json_t *refused; /* PMU, event or path: the errno of opening it */
 };
 
 /* Describes this node, or with a path the one in a file of machine_to_json or of hwloc. The machine

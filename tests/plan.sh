@@ -125,6 +125,15 @@ test_a_saved_machine_plans_as_the_node_itself() {
     holds plan.json '.absent[0] | .state == "denied" and (.reason | test("paranoid is 2"))'
 }
 
+test_a_saved_machine_lacks_only_what_the_node_lacks() {
+    FAKE_IMC_FAULTS=1.3=absent saved node.json --with rapl --with powercap
+    counters_xml '<energy enabled="yes" source="powercap"/>'
+    plan --machine node.json c.xml
+    same "$(shares)" '0:14 1:12'
+    holds plan.json '.helpers[0].counters[-1].events[0].source == "sysfs" and
+        (.absent | length == 1 and (.[0].reason | test("^2 of 24")))'
+}
+
 test_machine_files_as_people_save_them() {
     local file
     saved node.json
