@@ -108,6 +108,14 @@ void survey_absent(struct survey *survey, enum topic topic, const struct refusal
         free(reason);
 }
 
+const char *survey_lack(const struct survey *survey, const char *reason)
+{
+    return survey->machine->origin != MACHINE_TOPOLOGY_ONLY
+               ? reason
+               : "a topology shows no PMUs or ports, so the node may need more helpers: plan with "
+                 "a file of uncover-info --save";
+}
+
 /* Energy is on without being asked for, and hardly any node counts a whole CPU set. */
 static void note_other_shortfall(struct survey *survey)
 {

@@ -79,6 +79,13 @@ void survey_absent(struct survey *survey, enum topic topic, const struct refusal
 MUST_CHECK int survey_list_memory(struct survey *survey, struct counter **counters, size_t *count,
                                   struct error *error);
 
+/* The reads or writes of a channel that a topology is assumed to have. */
+struct counter survey_assumed_counter(const struct machine *machine, int32_t socket,
+                                      const char *device, enum counter_kind kind);
+
+/* The reason, unless the machine is only a topology, which does not show what it lacks. */
+const char *survey_lack(const struct survey *survey, const char *reason);
+
 /* Visits the names that stand for the memory controllers' reads or writes. */
 void survey_offer_memory_names(void (*visit)(void *context, const char *name), void *context);
 

@@ -100,7 +100,8 @@ static int add_perf_spelling(struct survey *survey, const struct wish *wish, str
     }
     json_decref(pmus);
     struct refusal refusal = {.state = ABSENT_UNSUPPORTED};
-    error_format(&refusal.why, "this node has no such PMU that counts for a socket");
+    error_format(&refusal.why, "%s",
+                 survey_lack(survey, "this node has no such PMU that counts for a socket"));
     if (!any && !result)
         absent(survey, TOPIC_MEMORY, wish, &refusal);
     return result;

@@ -200,19 +200,29 @@ static int expand(struct expansion *expansion, const json_t *pmus, struct error 
     return result;
 }
 
+struct counter survey_assumed_counter(const struct machine *machine, int32_t socket,
+                                      const char *device, enum counter_kind kind)
+{
+    const char *row = strstr(device, "_unc_");
+    return (struct counter){.name = xprintf("%s::UNC_M_CAS_COUNT:%s:cpu=%d", device,
+                                            kind == COUNTER_READ ? "RD" : "WR",
+                                            cpus_next(&machine->sockets[socket].cpus, -1)),
+                            .channel = xstrdup(row ? row + strlen("_unc_") : device),
+                            .unit = xstrdup("B"),
+                            .kind = kind,
+                            .scale = 64,
+                            .socket = socket};
+}
+
 static void assume_channels(struct expansion *expansion)
 {
     for (int32_t socket = 0; (size_t)socket < expansion->machine->socket_count; socket++) {
-        const int32_t cpu = cpus_next(&expansion->machine->sockets[socket].cpus, -1);
-        for (unsigned i = 0; i < 2 * ASSUMED_CHANNELS; i++)
-            *APPEND(expansion->counters, expansion->count) =
-                (struct counter){.name = xprintf("assumed_unc_imc%u::UNC_M_CAS_COUNT:%s:cpu=%d",
-                                                 i / 2, i % 2 ? "WR" : "RD", cpu),
-                                 .channel = xprintf("imc%u", i / 2),
-                                 .unit = xstrdup("B"),
-                                 .kind = i % 2 ? COUNTER_WRITE : COUNTER_READ,
-                                 .scale = 64,
-                                 .socket = socket};
+        for (unsigned i = 0; i < 2 * ASSUMED_CHANNELS; i++) {
+            char device[32];
+            snprintf(device, sizeof device, "assumed_unc_imc%u", i / 2);
+            *APPEND(expansion->counters, expansion->count) = survey_assumed_counter(
+                expansion->machine, socket, device, i % 2 ? COUNTER_WRITE : COUNTER_READ);
+        }
     }
 }
 

@@ -152,7 +152,8 @@ static int add_wish(struct survey *survey, const struct ports *ports, const stru
     if (!nearest_found(&nearest))
         return nearest_refuse(&nearest, wish, error);
     struct refusal refusal = {.state = ABSENT_UNSUPPORTED};
-    error_format(&refusal.why, "%s is not counted: no active port of this node has it", wish->name);
+    error_format(&refusal.why, "%s is not counted: %s", wish->name,
+                 survey_lack(survey, "no active port of this node has it"));
     survey_absent(survey, TOPIC_NETWORK, &refusal);
     return 0;
 }
@@ -163,10 +164,12 @@ static void add_all_bytes(struct survey *survey, const struct ports *ports)
     for (size_t p = 0; p < ports->count; p++)
         for (size_t i = 0; i < COUNT_OF(byte_counters) && ports->items[p].usual; i++)
             found |= add_counter(survey, &ports->items[p], byte_counters[i].name);
-    if (!found)
-        survey_absent(survey, TOPIC_NETWORK,
-                      &(struct refusal){ABSENT_UNSUPPORTED,
-                                        {"this node has no active InfiniBand or Ethernet port"}});
+    if (found)
+        return;
+    struct refusal refusal = {.state = ABSENT_UNSUPPORTED};
+    error_format(&refusal.why, "%s",
+                 survey_lack(survey, "this node has no active InfiniBand or Ethernet port"));
+    survey_absent(survey, TOPIC_NETWORK, &refusal);
 }
 
 int survey_network(struct survey *survey, struct error *error)

@@ -68,6 +68,28 @@ static bool is_named(const struct survey *survey, const struct counter *counter,
              machine_socket_of(survey->machine, name->cpu) == counter->socket));
 }
 
+/* A topology has no devices, so that of a --no-detect file is taken on trust. */
+static bool assume_named(struct survey *survey, const struct wish *wish,
+                         const struct event_name *name)
+{
+    const struct machine *machine = survey->machine;
+    const unsigned kinds = kinds_named(name->event);
+    struct refusal ignored;
+    bool any = false;
+    for (int32_t socket = 0; (size_t)socket < machine->socket_count; socket++) {
+        if (name->cpu >= 0 && machine_socket_of(machine, name->cpu) != socket)
+            continue;
+        for (unsigned kind = COUNTER_READ; kind <= COUNTER_WRITE; kind++) {
+            if (!(kinds & 1U << kind))
+                continue;
+            struct counter counter = survey_assumed_counter(machine, socket, name->device, kind);
+            counter.line = wish->line;
+            any |= survey_admit(survey, &counter, VIA_AUTO, &ignored) == 0;
+        }
+    }
+    return any;
+}
+
 static int select_named(struct survey *survey, struct selection *selection, const struct wish *wish,
                         struct error *error)
 {
@@ -88,6 +110,9 @@ static int select_named(struct survey *survey, struct selection *selection, cons
     }
     if (!found && !kinds_named(name.event))
         return survey_event(survey, wish, error);
+    if (!found && survey->machine->origin == MACHINE_TOPOLOGY_ONLY &&
+        assume_named(survey, wish, &name))
+        return 0;
     selection->asked = true;
     if (found || !selection->count || !survey->settings->no_detect)
         return 0;

@@ -134,6 +134,19 @@ test_a_saved_machine_lacks_only_what_the_node_lacks() {
         (.absent | length == 1 and (.[0].reason | test("^2 of 24")))'
 }
 
+test_a_topology_does_not_say_what_the_node_lacks() {
+    topology 'package:2 core:4 pu:1'
+    printf 'icx_unc_imc%s\n' '0::UNC_M_CAS_COUNT:RD:cpu=0' '10::UNC_M_CAS_COUNT:cpu=5' >list
+    plan --machine node.xml --no-detect list
+    same "$(shares)" '0:1 1:2'
+    holds plan.json '.absent == [] and .helpers[1].counters[1].name == "icx_unc_imc10::UNC_M_CAS_COUNT:WR:cpu=4"'
+    counters_xml '<uncore enabled="yes">cha/event=1/</uncore><network enabled="yes">rx_bytes</network>'
+    plan --machine node.xml c.xml
+    holds plan.json '.absent | length == 2 and all(.reason | test("a topology shows no PMUs or ports"))'
+    status 0 uncover-info --machine node.xml
+    has out '^Missing network .*a topology shows no'
+}
+
 test_machine_files_as_people_save_them() {
     local file
     saved node.json
