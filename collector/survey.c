@@ -150,5 +150,7 @@ void survey_free(struct survey *survey)
     free(survey->cpu_counters);
     free(survey->absences);
     free(survey->shortfall);
+    free(survey->subset_caveats[0]);
+    free(survey->subset_caveats[1]);
     free(survey->misfit);
 }

@@ -42,6 +42,7 @@ struct survey {
     size_t absence_count;
     const struct family *families[2]; /* in use for DDR and for HBM, or NULL */
     char *shortfall;                  /* one message if memory or named counters are missing */
+    char *subset_caveats[2];          /* of their counters, if only some are named */
     char *misfit;   /* why the first row whose PMUs are there could not be used, or NULL */
     bool stand_ins; /* for lack of them, CPU time and page counts are sampled */
 };

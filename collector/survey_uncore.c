@@ -176,15 +176,29 @@ static void add_stand_ins(struct survey *survey, int32_t index)
         counter_free(&pages);
 }
 
+static void note_subset(struct survey *survey, struct counter *counter, size_t wanted, size_t all)
+{
+    char **text = &survey->subset_caveats[counter->hbm];
+    if (!*text)
+        *text = xprintf("only %zu of the node's %zu memory counters are named, and the totals lack "
+                        "the others%s%s",
+                        wanted, all, counter->caveat ? "; " : "",
+                        counter->caveat ? counter->caveat : "");
+    counter->caveat = *text;
+}
+
 static void admit_selected(struct survey *survey, struct selection *selection)
 {
     struct refusal first, later;
     size_t wanted = 0, refused = 0;
+    for (size_t i = 0; i < selection->count; i++)
+        wanted += selection->wishes[i] != NULL;
     explain_lack(survey, &first);
     for (size_t i = 0; i < selection->count; i++) {
         if (!selection->wishes[i])
             continue;
-        wanted++;
+        if (wanted < selection->count)
+            note_subset(survey, &selection->counters[i], wanted, selection->count);
         selection->counters[i].line = selection->wishes[i]->line;
         refused += survey_admit(survey, &selection->counters[i], survey->settings->source,
                                 refused ? &later : &first) != 0;

@@ -99,6 +99,8 @@ test_no_detect_gives_a_helper_for_each_line() {
     same "$(shares)" '-1:6 1:6 0:1'
     record -- --no-detect list sh -c 'imc-traffic 1 0 5 6; imc-traffic 0 2 7 8; imc-traffic 0 1 9 9'
     same "$(moved)" '1:imc0:read=320 1:imc0:write=384 0:imc2:read=448'
+    has err 'only 9 of the node.s 24 memory counters are named'
+    holds samples.json 'all(.counters[]; .caveat | test("totals lack the others"))'
     echo "skx_unc_imc7::$cas:RD:cpu=0" >list
     refused "list:1: unknown counter .*nearest are skx_unc_imc0::$cas:RD:cpu=0" \
         --machine node.json --no-detect list
