@@ -124,6 +124,18 @@ static void note_other_shortfall(struct survey *survey)
             survey->shortfall = xstrdup(survey->absences[i].reason);
 }
 
+/* Other events replace the default names, and are easily taken for bandwidth. */
+static void note_unnamed_memory(struct survey *survey)
+{
+    char *other = survey->shortfall;
+    if (!survey->settings->uncore || survey->memory_named)
+        return;
+    survey->shortfall = xprintf(
+        "no bandwidth is measured unless UNC_M_CAS_COUNT:RD and :WR are among the names%s%s",
+        other ? "; " : "", other ? other : "");
+    free(other);
+}
+
 int survey_take(struct survey *survey, const struct settings *settings, struct machine *machine,
                 struct error *error)
 {
@@ -135,6 +147,7 @@ int survey_take(struct survey *survey, const struct settings *settings, struct m
         survey_energy(survey);
     survey_cpu(survey);
     note_other_shortfall(survey);
+    note_unnamed_memory(survey);
     return 0;
 }
 

@@ -43,8 +43,9 @@ struct survey {
     const struct family *families[2]; /* in use for DDR and for HBM, or NULL */
     char *shortfall;                  /* one message if memory or named counters are missing */
     char *subset_caveats[2];          /* of their counters, if only some are named */
-    char *misfit;   /* why the first row whose PMUs are there could not be used, or NULL */
-    bool stand_ins; /* for lack of them, CPU time and page counts are sampled */
+    char *misfit;      /* why the first row whose PMUs are there could not be used, or NULL */
+    bool memory_named; /* else <uncore> is off, or has only other events */
+    bool stand_ins;    /* for lack of them, CPU time and page counts are sampled */
 };
 
 /* Fails for a bad configuration only. The survey is to be freed then too, and refers to settings

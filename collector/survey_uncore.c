@@ -21,12 +21,15 @@ static const struct {
     {"UNC_M_CAS_COUNT", READS | WRITES},
     {"UNC_M_CAS_COUNT.RD", READS},
     {"UNC_M_CAS_COUNT.WR", WRITES},
+    {"UNC_M_CAS_COUNT.ALL", READS | WRITES},
     {"UNC_M_CAS_COUNT_SCH0:RD", READS},
     {"UNC_M_CAS_COUNT_SCH1:RD", READS},
     {"UNC_M_CAS_COUNT_SCH0:WR", WRITES},
     {"UNC_M_CAS_COUNT_SCH1:WR", WRITES},
     {"cas_count_read", READS},
     {"cas_count_write", WRITES},
+    {"uncore_imc/cas_count_read/", READS},
+    {"uncore_imc/cas_count_write/", WRITES},
     {"flux_rd", READS},
     {"flux_wr", WRITES},
 };
@@ -110,6 +113,7 @@ static int select_named(struct survey *survey, struct selection *selection, cons
     }
     if (!found && !kinds_named(name.event))
         return survey_event(survey, wish, error);
+    survey->memory_named = true;
     if (!found && survey->machine->origin == MACHINE_TOPOLOGY_ONLY &&
         assume_named(survey, wish, &name))
         return 0;
@@ -222,6 +226,7 @@ int survey_uncore(struct survey *survey, struct error *error)
     static const struct wish by_default;
     const struct wishes *wishes = &survey->settings->uncore_names;
     struct selection selection = {.asked = !wishes->count};
+    survey->memory_named = !wishes->count;
     int result = survey_list_memory(survey, &selection.counters, &selection.count, error);
     selection.wishes = xcalloc(selection.count, sizeof(const struct wish *));
     for (size_t i = 0; i < selection.count && !wishes->count; i++)

@@ -62,6 +62,21 @@ test_the_same_file_works_on_every_family() {
     done
 }
 
+test_names_that_give_no_bandwidth_say_so() {
+    local names
+    saved node.json
+    for names in UNC_M_CAS_COUNT.ALL uncore_imc/cas_count_read/,uncore_imc/cas_count_write/; do
+        uncore $names
+        plan --machine node.json c.xml
+        diff plan.json <(uncover --dry-run --json --machine node.json)
+    done
+    uncore 'uncore_imc/event=4,umask=3/'
+    status 0 uncover --dry-run --machine node.json c.xml
+    has out '^No bandwidth is measured unless UNC_M_CAS_COUNT:RD and :WR are among the names'
+    status 125 fake-imc uncover -o run --strict c.xml true
+    has err 'no bandwidth is measured unless'
+}
+
 test_only_yes_is_on() {
     saved node.json --with rapl
     counters_xml '<uncore enabled="no"/>'
