@@ -135,6 +135,11 @@ static int explain_lack(const struct survey *survey, struct refusal *refusal)
         return refuse(refusal, ABSENT_FAILED,
                       "hwloc cannot read this node's sockets: check its HWLOC_ variables, and that "
                       "/sys is mounted");
+    if (survey->settings->family_count && !machine->virtual)
+        return refuse(refusal, ABSENT_UNSUPPORTED,
+                      "neither the catalogue nor a <family> fits this node: compare pmu=, in which "
+                      "# is a number, with " PMU_FOLDER ", and cpu= with '%s'",
+                      machine->cpu);
     if (survey->misfit)
         return refuse(refusal, ABSENT_UNSUPPORTED, "%s: describe the controller in a <family>",
                       survey->misfit);

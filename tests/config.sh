@@ -232,6 +232,9 @@ test_a_bad_family_is_refused() {
     refused "family 'mine': uncore_imc_0 has no event 'cas_count'" --machine node.json c.xml
     xml '<uncover enabled="yes"><family enabled="yes"/></uncover>'
     refused '<family> needs name=' c.xml
+    xml "${head/\#/*}" '<traffic bytes="64">event=4</traffic></family></uncover>'
+    status 0 fake-imc --machine unknown uncover-info c.xml
+    has out 'nor a <family> fits this node: compare pmu=, in which # is a number'
 }
 
 run_tests
