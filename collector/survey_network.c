@@ -19,11 +19,17 @@ static const struct {
                      {"tx_bytes", COUNTER_NETWORK_OUT, 1},
                      {"rx_bytes", COUNTER_NETWORK_IN, 1}};
 
-/* Names that are no mistake on a node that lacks such a device. */
+/* Names that are no mistake on a node that lacks such a device. The loopback has all Ethernet's. */
+/* clang-format off */
 static const char *const usual_names[] = {
-    "port_xmit_data", "port_rcv_data",   "port_xmit_packets",  "port_rcv_packets",
-    "port_xmit_wait", "port_rcv_errors", "port_xmit_discards", "tx_bytes",
-    "rx_bytes",       "tx_packets",      "rx_packets"};
+    "port_xmit_data", "port_rcv_data", "port_xmit_packets", "port_rcv_packets",
+    "unicast_xmit_packets", "unicast_rcv_packets", "multicast_xmit_packets",
+    "multicast_rcv_packets", "port_xmit_wait", "port_xmit_discards", "port_xmit_constraint_errors",
+    "port_rcv_constraint_errors", "port_rcv_errors", "port_rcv_remote_physical_errors",
+    "port_rcv_switch_relay_errors", "symbol_error", "link_downed", "link_error_recovery",
+    "local_link_integrity_errors", "excessive_buffer_overrun_errors", "VL15_dropped", "tx_bytes",
+    "rx_bytes", "tx_packets", "rx_packets"};
+/* clang-format on */
 
 struct port {
     char *name; /* as PAPI has it: "mlx5_0_1" or "eth0" */
@@ -116,6 +122,9 @@ static struct event_name split(const char *text)
     snprintf(name.event, sizeof name.event, "%s", colon ? colon + 1 : text);
     for (char *at = name.event; *at; at++)
         *at = (char)(*at == ':' ? '_' : tolower((unsigned char)*at));
+    for (size_t i = 0; i < COUNT_OF(usual_names); i++)
+        if (!strcasecmp(name.event, usual_names[i]))
+            snprintf(name.event, sizeof name.event, "%s", usual_names[i]);
     if (text_ends_with(name.device, "_ext"))
         name.device[strlen(name.device) - strlen("_ext")] = '\0';
     return name;
@@ -152,8 +161,13 @@ static int add_wish(struct survey *survey, const struct ports *ports, const stru
     if (!nearest_found(&nearest))
         return nearest_refuse(&nearest, wish, error);
     struct refusal refusal = {.state = ABSENT_UNSUPPORTED};
-    error_format(&refusal.why, "%s is not counted: %s", wish->name,
-                 survey_lack(survey, "no active port of this node has it"));
+    error_format(
+        &refusal.why, "%s is not counted: %s", wish->name,
+        survey_lack(
+            survey,
+            name.device[0]
+                ? "this node has no such port with it; ports are named like mlx5_0_1 and eth0"
+                : "no active port of this node has it"));
     survey_absent(survey, TOPIC_NETWORK, &refusal);
     return 0;
 }

@@ -219,6 +219,16 @@ test_a_counter_of_another_machine_is_only_absent() {
     refused 'the nearest are UNC_M_PRE_COUNT:PAGE_MISS' c.xml
 }
 
+test_every_infiniband_counter_is_known_with_or_without_a_port() {
+    saved node.json --with network
+    jq '.files["/sys/class/infiniband/mlx5_0/ports/1/counters/VL15_dropped"] = "0"' node.json >more.json
+    counters_xml '<network enabled="yes">VL15_dropped, unicast_xmit_packets, mlx5_0:port_rcv_data</network>'
+    plan --machine more.json c.xml
+    holds plan.json '[.helpers[-1].counters[].name] == ["infiniband:::mlx5_0_1:VL15_dropped"]'
+    holds plan.json '[.absent[] | select(.what == "network").reason] |
+        (.[0] | test("^unicast_xmit_packets is not counted")) and (.[1] | test("named like mlx5_0_1"))'
+}
+
 test_a_bad_family_is_refused() {
     local head='<uncover enabled="yes"><family enabled="yes" name="mine" pmu="uncore_imc_#">'
     saved node.json
