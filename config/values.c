@@ -105,22 +105,23 @@ static int duration(struct settings *settings, const char *text, uint64_t *ns, s
     return 0;
 }
 
-int value_period(struct settings *settings, const char *text, uint64_t *ns, struct error *error)
+int value_period(struct settings *settings, const char *text, const char *usual, uint64_t *ns,
+                 struct error *error)
 {
     if (duration(settings, text, ns, error))
         return -1;
     if (*ns < PERIOD_MIN_NS)
         return error_set(error,
                          "a period of '%.200s' is too short: give 50us or more, or leave it out "
-                         "for the default of 10ms",
-                         text);
+                         "for the default of %s",
+                         text, usual);
     return 0;
 }
 
 static int set_period(struct settings *settings, const char *text, struct error *error)
 {
     settings->period_given = true;
-    return value_period(settings, text, &settings->period_ns, error);
+    return value_period(settings, text, "10ms", &settings->period_ns, error);
 }
 
 static int set_source(struct settings *settings, const char *text, struct error *error)

@@ -10,8 +10,9 @@ enum { CONFIG_BYTES_MAX = 1 << 20 };
 MUST_CHECK int value_set(struct settings *settings, const char *name, const char *text,
                          struct error *error);
 
-MUST_CHECK int value_period(struct settings *settings, const char *text, uint64_t *ns,
-                            struct error *error);
+/* `usual` is the default that an error names. */
+MUST_CHECK int value_period(struct settings *settings, const char *text, const char *usual,
+                            uint64_t *ns, struct error *error);
 
 /* The index of the word in a list that ends in NULL, in any case, or -1. */
 MUST_CHECK int value_choice(const char *text, const char *const *words, struct error *error);

@@ -17,6 +17,7 @@ struct reader {
     char *value;     /* the last one fetched */
     size_t room;     /* nodes and bytes that may still be read; entities can repeat both */
     bool failed;     /* and `error` says why */
+    bool uncore_set; /* an enabled <uncore> was read, which no disabled one takes back */
     bool energy_set; /* else energy goes with <uncore> */
 };
 
@@ -76,13 +77,17 @@ static void check(struct reader *reader, int result)
         reject(reader);
 }
 
-static bool says_yes(struct reader *reader, const xmlNode *node)
+static bool says_yes(struct reader *reader, const xmlNode *node, bool ours)
 {
     const char *word = attribute(reader, node, "enabled");
-    if (word && (!strcasecmp(word, "true") || !strcmp(word, "1")))
-        settings_warn(reader->settings, "%s: enabled=\"%s\" switches <%s> off; only \"yes\" is on",
-                      reader->where, word, node->name);
-    return word && !strcasecmp(word, "yes");
+    if (!word || !strcasecmp(word, "no"))
+        return false;
+    const bool yes = !strcasecmp(word, "yes");
+    if (!yes && (ours || !strcasecmp(word, "true") || !strcmp(word, "1")))
+        settings_warn(reader->settings,
+                      "%s: enabled=\"%.100s\" switches <%s> off; only \"yes\" is on", reader->where,
+                      word, node->name);
+    return yes;
 }
 
 static void add_names(struct reader *reader, const xmlNode *node, struct wishes *wishes)
@@ -90,6 +95,16 @@ static void add_names(struct reader *reader, const xmlNode *node, struct wishes 
     const char *list = fetch(reader, node->children);
     if (list)
         check(reader, wishes_add(wishes, list, reader->where, 0, reader->error));
+}
+
+static void add_sampled_names(struct reader *reader, const xmlNode *node, struct wishes *wishes)
+{
+    for (const xmlNode *child = node->children; child; child = child->next)
+        if (child->type == XML_ELEMENT_NODE)
+            settings_warn(reader->settings,
+                          "%s: <%.100s> is not read; write the names directly in <%s>",
+                          reader->where, child->name, node->name);
+    add_names(reader, node, wishes);
 }
 
 static void replace_text(struct reader *reader, const xmlNode *node, char **text)
@@ -117,6 +132,8 @@ static void read_mpi(struct reader *reader, const xmlNode *node, bool on)
 
 static void read_counters(struct reader *reader, const xmlNode *node, bool on)
 {
+    if (reader->uncore_set)
+        return;
     if (!on && reader->settings->uncore)
         settings_warn(reader->settings,
                       "%s: <%s> is not enabled=\"yes\", so <uncore> is off and memory traffic is "
@@ -128,25 +145,26 @@ static void read_counters(struct reader *reader, const xmlNode *node, bool on)
 static void read_uncore(struct reader *reader, const xmlNode *node, bool on)
 {
     struct settings *settings = reader->settings;
-    settings->uncore = on || settings->uncore_names.count;
+    settings->uncore = reader->uncore_set |= on;
     if (!on)
         return;
     const char *period = attribute(reader, node, "period");
     if (period)
         check(reader, value_set(settings, "period", period, reader->error));
-    add_names(reader, node, &settings->uncore_names);
+    add_sampled_names(reader, node, &settings->uncore_names);
 }
 
 static void read_network(struct reader *reader, const xmlNode *node, bool on)
 {
     struct settings *settings = reader->settings;
-    settings->network = on || settings->network_names.count;
+    settings->network |= on;
     if (!on)
         return;
     const char *period = attribute(reader, node, "period");
     if (period)
-        check(reader, value_period(settings, period, &settings->network_period_ns, reader->error));
-    add_names(reader, node, &settings->network_names);
+        check(reader,
+              value_period(settings, period, "100ms", &settings->network_period_ns, reader->error));
+    add_sampled_names(reader, node, &settings->network_names);
 }
 
 static void read_energy(struct reader *reader, const xmlNode *node, bool on)
@@ -168,6 +186,10 @@ static void read_set(struct reader *reader, const xmlNode *node, bool on)
         reader->settings->cpu_domain = DOMAIN_ALL;
     else if (domain && !strcasecmp(domain, "kernel"))
         reader->settings->cpu_domain = DOMAIN_KERNEL;
+    else if (domain && strcasecmp(domain, "user") != 0)
+        settings_warn(reader->settings,
+                      "%s: domain=\"%.100s\" is taken as user; the others are kernel and all",
+                      reader->where, domain);
     add_names(reader, node, &reader->settings->cpu_names);
 }
 
@@ -184,7 +206,12 @@ static void read_storage(struct reader *reader, const xmlNode *node, bool on)
 static void read_buffer_size(struct reader *reader, const xmlNode *node, bool on)
 {
     const char *size = on ? fetch(reader, node->children) : NULL;
-    if (size)
+    if (size && size[strspn(size, "0123456789")])
+        settings_warn(
+            reader->settings,
+            "%s: the size '%.100s' is not used: write a number of events, in digits alone",
+            reader->where, size);
+    else if (size)
         reader->notes->buffer_events = strtoull(size, NULL, 10);
 }
 
@@ -239,7 +266,10 @@ static void read_family(struct reader *reader, const xmlNode *node, bool on)
     const char *caveat = attribute(reader, node, "caveat");
     family->caveat = caveat ? text_line(caveat) : NULL;
     const char *hbm = attribute(reader, node, "hbm");
-    family->hbm = hbm && !strcasecmp(hbm, "yes");
+    const int is_hbm =
+        hbm ? value_choice(hbm, (const char *const[]){"no", "yes", NULL}, reader->error) : 0;
+    check(reader, is_hbm);
+    family->hbm = is_hbm > 0;
     for (const xmlNode *child = node->children; child; child = child->next)
         for (size_t i = 0; i < DIRECTIONS; i++)
             if (element_is(child, names[i]))
@@ -261,29 +291,30 @@ struct rule {
     const char *path;
     void (*read)(struct reader *reader, const xmlNode *node, bool on);
     bool has_children;
-    bool ours; /* forgetting `enabled` on it earns a warning */
+    bool ours;              /* a slip in its place or its `enabled` earns a warning */
+    const char *attributes; /* if given, so does any other attribute */
 };
 
 static const struct rule rules[] = {
-    {"/trace", read_trace, true, false},
-    {"/trace/mpi", read_mpi, true, false},
-    {"/trace/mpi/comm-calls", NULL, false, false},
-    {"/trace/openmp", read_mpi, true, false},
-    {"/trace/counters", read_counters, true, false},
-    {"/trace/counters/cpu", NULL, true, false},
-    {"/trace/counters/cpu/set", read_set, true, false},
-    {"/trace/counters/uncore", read_uncore, false, true},
-    {"/trace/counters/network", read_network, false, true},
-    {"/trace/counters/energy", read_energy, false, true},
-    {"/trace/storage", NULL, true, false},
-    {"/trace/storage/trace-prefix", read_storage, false, false},
-    {"/trace/storage/temporal-directory", read_storage, false, false},
-    {"/trace/storage/final-directory", read_storage, false, false},
-    {"/trace/buffer", NULL, true, false},
-    {"/trace/buffer/size", read_buffer_size, false, false},
-    {"/trace/merge", read_merge, false, false},
-    {"/trace/uncover", read_uncover, true, true},
-    {"/trace/uncover/family", read_family, false, true},
+    {"/trace", read_trace, true, false, NULL},
+    {"/trace/mpi", read_mpi, true, false, NULL},
+    {"/trace/mpi/comm-calls", NULL, false, false, NULL},
+    {"/trace/openmp", read_mpi, true, false, NULL},
+    {"/trace/counters", read_counters, true, false, NULL},
+    {"/trace/counters/cpu", NULL, true, false, NULL},
+    {"/trace/counters/cpu/set", read_set, true, false, NULL},
+    {"/trace/counters/uncore", read_uncore, false, true, " enabled period legacy_driver "},
+    {"/trace/counters/network", read_network, false, true, " enabled period legacy_driver "},
+    {"/trace/counters/energy", read_energy, false, true, " enabled source "},
+    {"/trace/storage", NULL, true, false, NULL},
+    {"/trace/storage/trace-prefix", read_storage, false, false, NULL},
+    {"/trace/storage/temporal-directory", read_storage, false, false, NULL},
+    {"/trace/storage/final-directory", read_storage, false, false, NULL},
+    {"/trace/buffer", NULL, true, false, NULL},
+    {"/trace/buffer/size", read_buffer_size, false, false, NULL},
+    {"/trace/merge", read_merge, false, false, NULL},
+    {"/trace/uncover", read_uncover, true, true, NULL},
+    {"/trace/uncover/family", read_family, false, true, " enabled name pmu cpu hbm caveat "},
 };
 
 static void note_ignored(struct xml_notes *notes, const char *path)
@@ -296,6 +327,29 @@ static void note_ignored(struct xml_notes *notes, const char *path)
                  name);
 }
 
+static void note_unknown(struct reader *reader, const xmlNode *node, const char *path)
+{
+    for (const struct rule *rule = rules; rule < rules + COUNT_OF(rules); rule++) {
+        if (rule->ours && element_is(node, strrchr(rule->path, '/') + 1)) {
+            settings_warn(reader->settings, "%s: <%s> is not read here; its place is %s",
+                          reader->where, node->name, rule->path);
+            return;
+        }
+    }
+    note_ignored(reader->notes, path);
+}
+
+static void check_attributes(struct reader *reader, const xmlNode *node, const char *known)
+{
+    for (const xmlAttr *item = node->properties; item; item = item->next) {
+        char word[128];
+        snprintf(word, sizeof word, " %.100s ", item->name);
+        if (!strcasestr(known, word))
+            settings_warn(reader->settings, "%s: <%s> has no attribute %.100s, so it is not used",
+                          reader->where, node->name, item->name);
+    }
+}
+
 static void visit_all(struct reader *reader, const xmlNode *node, const char *parent, bool on);
 
 static void visit(struct reader *reader, const xmlNode *node, const char *parent, bool parent_on)
@@ -304,15 +358,17 @@ static void visit(struct reader *reader, const xmlNode *node, const char *parent
     snprintf(path, sizeof path, "%.100s/%.100s", parent, node->name);
     free(reader->where);
     reader->where = xprintf("%s:%ld", reader->settings->config_path, xmlGetLineNo(node));
-    const bool on = parent_on && says_yes(reader, node);
     const struct rule *rule = rules;
     while (rule < rules + COUNT_OF(rules) && strcasecmp(rule->path, path) != 0)
         rule++;
     if (rule == rules + COUNT_OF(rules)) {
-        if (on)
-            note_ignored(reader->notes, path);
+        if (parent_on && says_yes(reader, node, false))
+            note_unknown(reader, node, path);
         return;
     }
+    const bool on = parent_on && says_yes(reader, node, rule->ours);
+    if (on && rule->attributes)
+        check_attributes(reader, node, rule->attributes);
     if (rule->ours && parent_on && !element_attribute(node, "enabled"))
         settings_warn(reader->settings, "%s: <%s> is off because it lacks enabled=\"yes\"",
                       reader->where, node->name);

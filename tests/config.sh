@@ -118,6 +118,39 @@ test_doubtful_values_earn_a_warning() {
     holds plan.json '.warnings[0] | test("c.xml:3: the variable NOT_SET is not set")'
 }
 
+# warned REGEX: c.xml gives that one warning, whatever the tracer.
+warned() {
+    plan --tracer none c.xml
+    holds plan.json ".warnings | length == 1 and (.[0] | test(\"$1\"))"
+}
+
+test_slips_are_not_passed_over() {
+    uncore '' 'peroid="1ms" legacy_driver="no"'
+    warned 'c.xml:3: <uncore> has no attribute peroid'
+    uncore '<set>UNC_M_ACT_COUNT</set>'
+    warned 'c.xml:3: <set> is not read; write the names directly in <uncore>'
+    counters_xml '<network enabled="on"/>'
+    warned 'c.xml:3: enabled=.on. switches <network> off'
+    counters_xml '<cpu enabled="yes"><set enabled="yes" domain="system">cpu-clock</set></cpu>'
+    warned 'domain=.system. is taken as user'
+    xml '<uncore enabled="yes" period="1ms"/>'
+    warned 'c.xml:2: <uncore> is not read here; its place is /trace/counters/uncore'
+    xml '<buffer enabled="yes"><size enabled="yes">5,000,000</size></buffer>'
+    warned 'c.xml:2: the size .5,000,000. is not used'
+    holds plan.json '.buffer_bytes_per_process == 2097152'
+    xml '<uncover enabled="yes"><family enabled="yes" name="a" pmu="b" hbm="true"/></uncover>'
+    refused "c.xml:2: 'true' is not known: write no or yes" c.xml
+}
+
+test_a_disabled_element_takes_no_enabled_one_back() {
+    saved node.json --with network
+    counters_xml '<uncore enabled="yes"/><network enabled="yes"/>' \
+        '<uncore enabled="no"/><network enabled="no"/></counters><counters enabled="no">'
+    plan --machine node.json c.xml
+    same "$(shares)" '0:12 1:12 -1:4'
+    holds plan.json '.warnings == []'
+}
+
 test_options_override_the_file() {
     saved node.json
     xml '<uncover enabled="yes" period="1s" helpers="step" buffer="1M" counters-per-helper="7"' \
@@ -146,6 +179,8 @@ test_bad_values_name_file_line_cause_and_way_out() {
     uncore '' 'period="0"'
     refused "c.xml:3: a period of '0' is too short: give 50us or more.* default of 10ms" c.xml
     refused "--period: a period of '49us' is too short" --period 49us
+    counters_xml '<network enabled="yes" period="0"/>'
+    refused 'default of 100ms' c.xml
     counters_xml '<network enabled="yes" period="often"/>'
     refused "c.xml:3: 'often' is not a duration: write" c.xml
     counters_xml '<energy enabled="yes" source="msr"/>'
