@@ -1,5 +1,6 @@
 # A benchmark is a script in BENCHES; the programs that it needs are in EXTRA_PROGRAMS.
 EXTRA_DIST += bench/lib.sh
+dist_doc_DATA += doc/performance.md
 
 .PHONY: bench
 bench: all $(check_PROGRAMS) $(EXTRA_PROGRAMS)
