@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "common/alloc.h"
+#include "common/clock.h"
 #include "common/home.h"
 #include "launcher/child.h"
 #include "launcher/environment.h"
@@ -18,7 +19,7 @@
 #include "launcher/plan.h"
 #include "launcher/visit.h"
 
-enum { REPORT_LIMIT_MS = 240 * 1000 }; /* beyond the ranks' own limits */
+#define REPORT_LIMIT_NS (240 * NS_PER_S) /* beyond the ranks' own limits */
 
 struct step {
     pid_t srun;
@@ -119,15 +120,29 @@ static int start_step(struct step *step, uint32_t helpers, char **argv, struct e
     return 0;
 }
 
+/* What the step prints up to its first NUL, or NULL if that does not come in time. */
+static char *await_text(int fd)
+{
+    struct pollfd output = {.fd = fd, .events = POLLIN};
+    const uint64_t deadline = clock_monotonic_ns() + REPORT_LIMIT_NS;
+    char *text = NULL;
+    size_t length = 0;
+    for (uint64_t now; (now = clock_monotonic_ns()) < deadline;) {
+        char *byte = APPEND(text, length);
+        if (poll(&output, 1, (int)((deadline - now) / NS_PER_MS)) <= 0 || read(fd, byte, 1) != 1)
+            break;
+        if (!*byte)
+            return text;
+    }
+    free(text);
+    return NULL;
+}
+
 /* Gives the phase. A site's task prolog may print before the report. */
 static int await_report(struct step *step, struct error *error)
 {
-    char *text = NULL;
-    size_t capacity = 0;
-    const char *report = NULL;
-    struct pollfd output = {.fd = fileno(step->output), .events = POLLIN};
-    if (poll(&output, 1, REPORT_LIMIT_MS) > 0 && getdelim(&text, &capacity, 0, step->output) > 0)
-        report = strstr(text, STEP_REPORT);
+    char *text = await_text(fileno(step->output));
+    const char *report = text ? strstr(text, STEP_REPORT) : NULL;
     int phase = -1;
     if (report && fread(&step->extrae, sizeof step->extrae, 1, step->output)) {
         phase = report[strlen(STEP_REPORT)] - '0';

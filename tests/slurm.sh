@@ -216,6 +216,24 @@ test_the_helper_step_outlives_a_crash_and_joins_its_errors() {
     allocation on_helper_step
 }
 
+# This srun is a stand-in that prints as a prolog may, and hangs. The library shortens the wait.
+test_a_helper_step_that_never_starts_is_given_up() {
+    need_pmi2
+    printf '#!/bin/sh\necho welcome\nexec sleep 100\n' >srun
+    chmod +x srun
+    cc -shared -fPIC -o hurry.so -x c - <<'C'
+#define _GNU_SOURCE
+#include <poll.h>
+int poll(struct pollfd *fds, nfds_t count, int ms)
+{
+    return ppoll(fds, count, &(struct timespec){ms > 0}, 0);
+}
+C
+    status 7 timeout -s KILL 60 env PATH="$PWD:$PATH" SLURM_JOB_NUM_NODES=1 LD_PRELOAD="$PWD/hurry.so" \
+        ASAN_OPTIONS="verify_asan_link_order=0:${ASAN_OPTIONS-}" uncover --helpers step sh -c 'exit 7'
+    has err "could not start the helpers' step; the command runs unmeasured"
+}
+
 # Submits an example for phases.c on emulated nodes, and waits for it.
 on_submit() {
     srun --mpi=none -N2 -n2 fake-imc --node true
