@@ -150,7 +150,9 @@ partial_with_all_barriers() {
 
 on_bad_endings() {
     local signal
-    if srun -K -n2 uncover -o crash ./endings segv 2>err; then fail "the crash was hidden"; fi
+    # Into a file for each task: srun -K may end before it has forwarded their last lines.
+    if srun -K -n2 -e err.%t uncover -o crash ./endings segv; then fail "the crash was hidden"; fi
+    cat err.[01] >err
     same "$(lines err 'rank 1 ended by signal 11.*uncover-merge')" 1
     nodes_are_clean
     partial_with_all_barriers crash
