@@ -27,6 +27,12 @@ struct event_name event_name_split(const char *name)
     return parts;
 }
 
+const char *event_name_channel(const char *device, const char *otherwise)
+{
+    const char *mark = device ? strstr(device, "_unc_") : NULL;
+    return mark ? mark + strlen("_unc_") : otherwise;
+}
+
 /* Levenshtein's. */
 static size_t distance(const char *a, const char *b)
 {

@@ -14,6 +14,9 @@ struct event_name {
 
 struct event_name event_name_split(const char *name);
 
+/* "imc0" for "skx_unc_imc0"; `otherwise` for NULL or a device that is not named so. */
+const char *event_name_channel(const char *device, const char *otherwise);
+
 enum { NEAREST_COUNT = 3 };
 
 /* The known names that are nearest to `wanted`, in any case. Starts zeroed, but for that. */

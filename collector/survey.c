@@ -108,12 +108,22 @@ void survey_absent(struct survey *survey, enum topic topic, const struct refusal
         free(reason);
 }
 
-const char *survey_lack(const struct survey *survey, const char *reason)
+void survey_absent_wish(struct survey *survey, enum topic topic, const struct wish *wish,
+                        const struct refusal *refusal)
 {
-    return survey->machine->origin != MACHINE_TOPOLOGY_ONLY
-               ? reason
-               : "a topology shows no PMUs or ports, so the node may need more helpers: plan with "
+    struct refusal named = {.state = refusal->state};
+    error_format(&named.why, "%s is not counted: %s", wish->name, refusal->why.text);
+    survey_absent(survey, topic, &named);
+}
+
+struct refusal survey_lack(const struct survey *survey, const char *reason)
+{
+    struct refusal refusal = {.state = ABSENT_UNSUPPORTED};
+    if (survey->machine->origin == MACHINE_TOPOLOGY_ONLY)
+        reason = "a topology shows no PMUs or ports, so the node may need more helpers: plan with "
                  "a file of uncover-info --save";
+    error_format(&refusal.why, "%s", reason);
+    return refusal;
 }
 
 /* Energy is on without being asked for, and hardly any node counts a whole CPU set. */
@@ -128,11 +138,10 @@ static void note_other_shortfall(struct survey *survey)
 static void note_unnamed_memory(struct survey *survey)
 {
     char *other = survey->shortfall;
-    if (!survey->settings->uncore || survey->memory_named)
+    if (!survey->memory_unnamed)
         return;
-    survey->shortfall = xprintf(
-        "no bandwidth is measured unless UNC_M_CAS_COUNT:RD and :WR are among the names%s%s",
-        other ? "; " : "", other ? other : "");
+    survey->shortfall =
+        xprintf("no " MEMORY_UNNAMED_TEXT "%s%s", other ? "; " : "", other ? other : "");
     free(other);
 }
 

@@ -43,9 +43,9 @@ struct survey {
     const struct family *families[2]; /* in use for DDR and for HBM, or NULL */
     char *shortfall;                  /* one message if memory or named counters are missing */
     char *subset_caveats[2];          /* of their counters, if only some are named */
-    char *misfit;      /* why the first row whose PMUs are there could not be used, or NULL */
-    bool memory_named; /* else <uncore> is off, or has only other events */
-    bool stand_ins;    /* for lack of them, CPU time and page counts are sampled */
+    char *misfit;        /* why the first row whose PMUs are there could not be used, or NULL */
+    bool memory_unnamed; /* <uncore> is on, and has only other events */
+    bool stand_ins;      /* for lack of them, CPU time and page counts are sampled */
 };
 
 /* Fails for a bad configuration only. The survey is to be freed then too, and refers to settings
@@ -73,6 +73,14 @@ MUST_CHECK int survey_admit(struct survey *survey, struct counter *counter, enum
 
 void survey_absent(struct survey *survey, enum topic topic, const struct refusal *refusal);
 
+/* The same, with the name that was asked for put before the reason. */
+void survey_absent_wish(struct survey *survey, enum topic topic, const struct wish *wish,
+                        const struct refusal *refusal);
+
+/* What follows "No" or "no" in a message about memory_unnamed. */
+#define MEMORY_UNNAMED_TEXT                                                                        \
+    "bandwidth is measured unless UNC_M_CAS_COUNT:RD and :WR are among the names"
+
 /* Sets the refusal, as an expression worth -1. */
 #define refuse(refusal, how, ...)                                                                  \
     ((refusal)->state = (how), error_set(&(refusal)->why, __VA_ARGS__))
@@ -85,8 +93,8 @@ MUST_CHECK int survey_list_memory(struct survey *survey, struct counter **counte
 struct counter survey_assumed_counter(const struct machine *machine, int32_t socket,
                                       const char *device, enum counter_kind kind);
 
-/* The reason, unless the machine is only a topology, which does not show what it lacks. */
-const char *survey_lack(const struct survey *survey, const char *reason);
+/* Unsupported for that reason, unless the machine is a topology, which does not show its lacks. */
+struct refusal survey_lack(const struct survey *survey, const char *reason);
 
 /* Visits the names that stand for the memory controllers' reads or writes. */
 void survey_offer_memory_names(void (*visit)(void *context, const char *name), void *context);

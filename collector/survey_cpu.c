@@ -112,10 +112,12 @@ static int add_preset(struct trial *trial, const struct papi_module *papi, const
 static int add_perf_spelling(struct trial *trial, const char *name, struct refusal *refusal)
 {
     const char *suffix = strrchr(name, '/') + 1;
-    const unsigned flags = !strcmp(suffix, "u")   ? PERF_WITHOUT_KERNEL
-                           : !strcmp(suffix, "k") ? PERF_WITHOUT_USER
-                                                  : trial->flags;
-    if (*suffix && strcmp(suffix, "u") != 0 && strcmp(suffix, "k") != 0)
+    unsigned flags = trial->flags;
+    if (!strcmp(suffix, "u"))
+        flags = PERF_WITHOUT_KERNEL;
+    else if (!strcmp(suffix, "k"))
+        flags = PERF_WITHOUT_USER;
+    else if (*suffix)
         return error_set(&refusal->why,
                          "it is not of the form pmu/event=0xc0/, with at most u or k after it");
     struct encoding encoding;
@@ -186,9 +188,7 @@ void survey_cpu(struct survey *survey)
             close(trial.fds[--survey->cpu_counter_count]);
             free(survey->cpu_counters[survey->cpu_counter_count].name);
         }
-        error_format(&refusal.why, "%s is not counted: %s", wishes->items[i].name,
-                     refusal.why.text);
-        survey_absent(survey, TOPIC_CPU, &refusal);
+        survey_absent_wish(survey, TOPIC_CPU, &wishes->items[i], &refusal);
     }
     for (size_t i = survey->cpu_counter_count; i > 0; i--)
         close(trial.fds[i - 1]);

@@ -18,23 +18,16 @@ struct request {
     int64_t cpu; /* only on this CPU's socket; -1 for all */
 };
 
-static void absent(struct survey *survey, enum topic topic, const struct wish *wish,
-                   struct refusal *refusal)
-{
-    error_format(&refusal->why, "%s is not counted: %s", wish->name, refusal->why.text);
-    survey_absent(survey, topic, refusal);
-}
-
 static void add_instance(struct survey *survey, const struct request *request, int32_t cpu)
 {
     struct refusal refusal;
-    const char *unit = NULL, *imc = request->device ? strstr(request->device, "_unc_") : NULL;
+    const char *unit = NULL;
     const double scale =
         request->device ? 0 : pmu_scale(survey->machine, request->pmu, request->event, &unit);
     struct counter counter = {
         .name = request->device ? xprintf("%s::%s:cpu=%d", request->device, request->event, cpu)
                                 : xprintf("%s/%s/:cpu=%d", request->pmu, request->event, cpu),
-        .channel = xstrdup(imc ? imc + strlen("_unc_") : request->pmu),
+        .channel = xstrdup(event_name_channel(request->device, request->pmu)),
         .unit = xstrdup(scale > 0 ? unit : "counts"),
         .kind = COUNTER_OTHER,
         .scale = scale > 0 ? scale : 1,
@@ -46,7 +39,7 @@ static void add_instance(struct survey *survey, const struct request *request, i
         (struct term){.encoding = request->encoding, .cpu = cpu, .text = xstrdup(request->pmu)});
     if (survey_admit(survey, &counter, request->device ? survey->settings->source : VIA_PERF,
                      &refusal))
-        absent(survey, TOPIC_MEMORY, request->wish, &refusal);
+        survey_absent_wish(survey, TOPIC_MEMORY, request->wish, &refusal);
 }
 
 static bool add_instances(struct survey *survey, const struct request *request)
@@ -99,11 +92,10 @@ static int add_perf_spelling(struct survey *survey, const struct wish *wish, str
             any |= add_instances(survey, &request);
     }
     json_decref(pmus);
-    struct refusal refusal = {.state = ABSENT_UNSUPPORTED};
-    error_format(&refusal.why, "%s",
-                 survey_lack(survey, "this node has no such PMU that counts for a socket"));
+    const struct refusal refusal =
+        survey_lack(survey, "this node has no such PMU that counts for a socket");
     if (!any && !result)
-        absent(survey, TOPIC_MEMORY, wish, &refusal);
+        survey_absent_wish(survey, TOPIC_MEMORY, wish, &refusal);
     return result;
 }
 
@@ -179,7 +171,7 @@ static int add_papi_spelling(struct survey *survey, const struct wish *wish, str
     error_format(&refusal.why, "%s",
                  live ? "no uncore PMU of this node has it, as far as PAPI knows"
                       : "PAPI resolves it only on the node itself");
-    absent(survey, TOPIC_MEMORY, wish, &refusal);
+    survey_absent_wish(survey, TOPIC_MEMORY, wish, &refusal);
     return 0;
 }
 
@@ -190,7 +182,7 @@ void survey_component_event(struct survey *survey, const struct wish *wish, enum
     if (survey->machine->origin == MACHINE_LIVE) {
         const struct papi_module *papi = papi_load(&refusal.why);
         if (!papi || papi->probe(wish->name, unit, &refusal.why)) {
-            absent(survey, topic, wish, &refusal);
+            survey_absent_wish(survey, topic, wish, &refusal);
             return;
         }
     }
@@ -204,7 +196,7 @@ void survey_component_event(struct survey *survey, const struct wish *wish, enum
                               .line = wish->line};
     counter_add_term(&counter, (struct term){.source = SOURCE_PAPI, .text = xstrdup(wish->name)});
     if (survey_admit(survey, &counter, VIA_AUTO, &refusal))
-        absent(survey, topic, wish, &refusal);
+        survey_absent_wish(survey, topic, wish, &refusal);
 }
 
 int survey_event(struct survey *survey, const struct wish *wish, struct error *error)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "collector/catalogue.h"
+#include "collector/event_name.h"
 #include "collector/pmu.h"
 #include "collector/survey.h"
 #include "common/alloc.h"
@@ -203,11 +204,10 @@ static int expand(struct expansion *expansion, const json_t *pmus, struct error 
 struct counter survey_assumed_counter(const struct machine *machine, int32_t socket,
                                       const char *device, enum counter_kind kind)
 {
-    const char *row = strstr(device, "_unc_");
     return (struct counter){.name = xprintf("%s::UNC_M_CAS_COUNT:%s:cpu=%d", device,
                                             kind == COUNTER_READ ? "RD" : "WR",
                                             cpus_next(&machine->sockets[socket].cpus, -1)),
-                            .channel = xstrdup(row ? row + strlen("_unc_") : device),
+                            .channel = xstrdup(event_name_channel(device, device)),
                             .unit = xstrdup("B"),
                             .kind = kind,
                             .scale = 64,

@@ -160,15 +160,11 @@ static int add_wish(struct survey *survey, const struct ports *ports, const stru
     offer_names(survey->machine, ports, &nearest);
     if (!nearest_found(&nearest))
         return nearest_refuse(&nearest, wish, error);
-    struct refusal refusal = {.state = ABSENT_UNSUPPORTED};
-    error_format(
-        &refusal.why, "%s is not counted: %s", wish->name,
-        survey_lack(
-            survey,
-            name.device[0]
-                ? "this node has no such port with it; ports are named like mlx5_0_1 and eth0"
-                : "no active port of this node has it"));
-    survey_absent(survey, TOPIC_NETWORK, &refusal);
+    const struct refusal refusal = survey_lack(
+        survey, name.device[0]
+                    ? "this node has no such port with it; ports are named like mlx5_0_1 and eth0"
+                    : "no active port of this node has it");
+    survey_absent_wish(survey, TOPIC_NETWORK, wish, &refusal);
     return 0;
 }
 
@@ -180,9 +176,8 @@ static void add_all_bytes(struct survey *survey, const struct ports *ports)
             found |= add_counter(survey, &ports->items[p], byte_counters[i].name);
     if (found)
         return;
-    struct refusal refusal = {.state = ABSENT_UNSUPPORTED};
-    error_format(&refusal.why, "%s",
-                 survey_lack(survey, "this node has no active InfiniBand or Ethernet port"));
+    const struct refusal refusal =
+        survey_lack(survey, "this node has no active InfiniBand or Ethernet port");
     survey_absent(survey, TOPIC_NETWORK, &refusal);
 }
 

@@ -117,9 +117,6 @@ void survey_print_rest(const struct survey *survey, FILE *out)
     if (survey->stand_ins)
         fputs("No bandwidth is measured. CPU time and page allocations are sampled instead.\n",
               out);
-    else if (survey->settings->uncore && !survey->memory_named)
-        fprintf(
-            out,
-            "%sNo bandwidth is measured unless UNC_M_CAS_COUNT:RD and :WR are among the names.\n",
-            gap);
+    else if (survey->memory_unnamed)
+        fprintf(out, "%sNo " MEMORY_UNNAMED_TEXT ".\n", gap);
 }

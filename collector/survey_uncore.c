@@ -113,7 +113,7 @@ static int select_named(struct survey *survey, struct selection *selection, cons
     }
     if (!found && !kinds_named(name.event))
         return survey_event(survey, wish, error);
-    survey->memory_named = true;
+    survey->memory_unnamed = false;
     if (!found && survey->machine->origin == MACHINE_TOPOLOGY_ONLY &&
         assume_named(survey, wish, &name))
         return 0;
@@ -231,7 +231,7 @@ int survey_uncore(struct survey *survey, struct error *error)
     static const struct wish by_default;
     const struct wishes *wishes = &survey->settings->uncore_names;
     struct selection selection = {.asked = !wishes->count};
-    survey->memory_named = !wishes->count;
+    survey->memory_unnamed = wishes->count > 0;
     int result = survey_list_memory(survey, &selection.counters, &selection.count, error);
     selection.wishes = xcalloc(selection.count, sizeof(const struct wish *));
     for (size_t i = 0; i < selection.count && !wishes->count; i++)
