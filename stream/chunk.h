@@ -18,7 +18,8 @@ enum chunk_kind {
     CHUNK_FACT = 1,
     CHUNK_RECORDS,
     CHUNK_FIRST_OF_PROFILER = 64,
-    CHUNK_FIRST_ESSENTIAL = 128
+    CHUNK_FIRST_ESSENTIAL = 128,
+    CHUNK_PACKED_RECORDS = CHUNK_FIRST_ESSENTIAL
 };
 
 struct chunk_header {
@@ -34,6 +35,11 @@ struct chunk_header {
 };
 
 _Static_assert(sizeof(struct chunk_header) == 48, "the header is the format's");
+
+static inline bool chunk_holds_records(const struct chunk_header *header)
+{
+    return header->kind == CHUNK_RECORDS || header->kind == CHUNK_PACKED_RECORDS;
+}
 
 uint32_t chunk_crc(const void *bytes, size_t length);
 bool chunk_header_is_whole(const struct chunk_header *header);

@@ -14,6 +14,7 @@ struct chunk_place {
     uint64_t base; /* the ticks that its first timed record counts from */
     uint64_t next; /* the thread's next chunk, or 0 */
     uint32_t length;
+    bool is_packed; /* the payload is compressed */
     bool after_gap; /* chunks before it are missing */
 };
 

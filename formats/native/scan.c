@@ -260,6 +260,7 @@ static void take_records(struct scanner *scanner, const struct chunk_header *hea
     const struct chunk_place place = {.offset = offset,
                                       .base = header->base,
                                       .length = header->length,
+                                      .is_packed = header->kind == CHUNK_PACKED_RECORDS,
                                       .after_gap = header->serial != stream->next_serial};
     stream->last_chunk = chunk_index_append(scan->chunks, stream->last_chunk, place);
     if (!stream->first_chunk)
@@ -290,7 +291,7 @@ static bool take_payload(struct scanner *scanner, const struct chunk_header *hea
     if (!bytes || chunk_crc(bytes, header->length) != header->payload_crc)
         return false;
 
-    if (header->kind == CHUNK_RECORDS) {
+    if (chunk_holds_records(header)) {
         take_records(scanner, header, offset);
     } else if (header->kind == CHUNK_FACT) {
         json_t *fact = json_loadb((const char *)bytes, header->length, 0, NULL);
