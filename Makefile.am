@@ -7,8 +7,8 @@
 
 WARNINGS = -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(WERROR)
 AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir) $(HWLOC_CFLAGS) $(XML_CFLAGS) \
-	$(JANSSON_CFLAGS) $(ZLIB_CFLAGS) $(LIBDW_CFLAGS) $(PAPI_CFLAGS) $(PMI2_CFLAGS) \
-	$(OTF2_CFLAGS) $(CMOCKA_CFLAGS)
+	$(JANSSON_CFLAGS) $(ZLIB_CFLAGS) $(DEFLATE_CFLAGS) $(LIBDW_CFLAGS) $(PAPI_CFLAGS) \
+	$(PMI2_CFLAGS) $(OTF2_CFLAGS) $(CMOCKA_CFLAGS)
 AM_CFLAGS = -std=c11 -fPIC -fvisibility=hidden -pthread $(WARNINGS)
 AM_LDFLAGS = -Wl,--as-needed
 SHARED = $(AM_LDFLAGS) -shared

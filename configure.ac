@@ -27,6 +27,7 @@ PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.1])
 PKG_CHECK_MODULES([XML], [libxml-2.0])
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11])
 PKG_CHECK_MODULES([ZLIB], [zlib])
+PKG_CHECK_MODULES([DEFLATE], [libdeflate])
 PKG_CHECK_MODULES([LIBDW], [libdw >= 0.171 libelf])
 AC_CHECK_LIB([iberty], [cplus_demangle_v3], [:],
     [AC_MSG_ERROR([libiberty, which demangles C++, was not found; it is in libiberty-dev or binutils-devel])])

@@ -8,8 +8,8 @@ SRC=$PWD
 # Of two names joined by |, the first that this release of Debian or Ubuntu has is taken.
 # shellcheck disable=SC2034 # for the scripts that source this
 BUILD_PACKAGES=(gcc gfortran make autoconf automake pkg-config libhwloc-dev libxml2-dev
-    libjansson-dev zlib1g-dev libdw-dev libelf-dev libiberty-dev libpapi-dev libpfm4-dev
-    libopenmpi-dev openmpi-bin libpmi2-0-dev
+    libjansson-dev zlib1g-dev libdeflate-dev libdw-dev libelf-dev libiberty-dev libpapi-dev
+    libpfm4-dev libopenmpi-dev openmpi-bin libpmi2-0-dev
     'libopen-trace-format2-dev|libotf2-trace-dev|libotf2-dev')
 
 is_installed() {

@@ -12,7 +12,7 @@ libstream_a_SOURCES = stream/chunk.c stream/chunk.h stream/record.c stream/recor
 	stream/write/pool.c stream/write/pool.h stream/write/writer.c stream/write/writer.h
 libstream_a_SOURCES += stream/drain/footprint_probe.c stream/drain/footprint_probe.h \
 	stream/drain/numa.c stream/drain/numa.h
-STREAM_LIBS = libstream.a $(COMMON_LIBS) $(JANSSON_LIBS) $(ZLIB_LIBS)
+STREAM_LIBS = libstream.a $(COMMON_LIBS) $(JANSSON_LIBS) $(ZLIB_LIBS) $(DEFLATE_LIBS)
 dist_doc_DATA += doc/format.md
 dist_doc_DATA += doc/buffers.md
 TESTS += tests/stream/buffers.sh tests/stream/reserves.sh

@@ -1,6 +1,7 @@
 #include "formats/paraver/write_body.h"
 
 #include <errno.h>
+#include <libdeflate.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -8,8 +9,6 @@
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
-#define ZLIB_CONST
-#include <zlib.h>
 
 #include "common/alloc.h"
 #include "common/text.h"
@@ -20,7 +19,7 @@ enum { BATCH_EVENTS = 4096, BATCHES_A_RANK = 16 };
 /* One thread at a time reads the timeline, so more threads would only wait and take memory. */
 enum { THREADS_MAX = 8, GZIP_THREADS_MAX = 16 };
 
-enum { GZIP_WINDOW_BITS = 16 + MAX_WBITS, GZIP_MEMORY_LEVEL = 8 };
+enum { GZIP_LEVEL = 1 };
 
 /* What the threads of a process share. */
 struct body {
@@ -46,7 +45,7 @@ struct body {
 struct encoder {
     struct event events[BATCH_EVENTS];
     char text[BATCH_EVENTS * PRV_EVENT_BYTES]; /* before compression */
-    z_stream zlib;
+    struct libdeflate_compressor *compressor;
     char *bytes; /* ready for the file */
     size_t used, capacity;
 };
@@ -54,17 +53,14 @@ struct encoder {
 static struct encoder *encoder_create(const struct body *body)
 {
     struct encoder *encoder = xcalloc(1, sizeof *encoder);
-
-    /* With these arguments, only a lack of memory can fail it. */
-    if (body->gzip && deflateInit2(&encoder->zlib, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS,
-                                   GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY))
-        must_have(NULL);
+    if (body->gzip)
+        encoder->compressor = must_have(libdeflate_alloc_compressor(GZIP_LEVEL));
     return encoder;
 }
 
 static void encoder_destroy(struct encoder *encoder)
 {
-    deflateEnd(&encoder->zlib);
+    libdeflate_free_compressor(encoder->compressor);
     free(encoder->bytes);
     free(encoder);
 }
@@ -88,15 +84,9 @@ static void add_text(const struct body *body, struct encoder *encoder, const cha
         return;
     }
 
-    z_stream *zlib = &encoder->zlib;
-    deflateReset(zlib);
-    zlib->next_in = (const Bytef *)text;
-    zlib->avail_in = (uInt)length;
-    zlib->avail_out = (uInt)deflateBound(zlib, length);
-    zlib->next_out = (Bytef *)reserve(encoder, zlib->avail_out);
-
-    deflate(zlib, Z_FINISH);
-    encoder->used += zlib->total_out;
+    const size_t bound = libdeflate_gzip_compress_bound(encoder->compressor, length);
+    char *member = reserve(encoder, bound);
+    encoder->used += libdeflate_gzip_compress(encoder->compressor, text, length, member, bound);
 }
 
 static void add_events(const struct body *body, struct encoder *encoder, size_t count)

@@ -34,6 +34,7 @@ class Uncover(AutotoolsPackage):
     depends_on("libxml2")
     depends_on("jansson@2.11:")
     depends_on("zlib-api")
+    depends_on("libdeflate")
     depends_on("elfutils@0.171:")
     depends_on("libiberty+pic")
     depends_on("papi", when="+papi")
