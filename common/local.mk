@@ -11,6 +11,8 @@ libcommon_a_SOURCES = common/alloc.c common/alloc.h common/atomic_output.c \
 	common/workers.h common/reading.h common/varint.h
 libcommon_a_SOURCES += common/space.c common/space.h
 libcommon_a_SOURCES += common/cpus.c common/cpus.h common/usage.c common/usage.h
+libcommon_a_SOURCES += common/mpi_version.c common/mpi_version.h common/parcel.c common/parcel.h \
+	common/workers_mpi.h common/workers_threads.c
 COMMON_LIBS = libcommon.a -lm -ldl
 
 if HAVE_CMOCKA

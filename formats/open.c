@@ -120,11 +120,18 @@ struct timeline *timeline_open(const struct timeline_input *input, struct error 
     struct source *source = input->run_count ? open_run(*input, model, &clock, error)
                                              : open_trace(input, NULL, model, &clock, error);
     free(clock.anchors);
-    if (!source) {
+
+    const struct workers *workers = input->workers ? input->workers : &workers_alone;
+    if (workers_agree(workers, source ? 0 : -1, error) || !source) {
+        if (source)
+            source->close(source);
         model_free(model);
         free(model);
         return NULL;
     }
+
+    for (size_t i = 0; i < model->node_count; i++)
+        model->nodes[i].worker = workers_owner(workers, i, model->node_count);
 
     /* Means are divided by it. */
     if (!model->duration_ns)

@@ -14,7 +14,7 @@ bin_uncover_merge_DEPENDENCIES = $(filter %.a,$(MERGER_LIBS))
 
 if HAVE_OPENMPI
 private_PROGRAMS += libexec/uncover/uncover-merge-openmpi
-libexec_uncover_uncover_merge_openmpi_SOURCES = merger/main_mpi.c
+libexec_uncover_uncover_merge_openmpi_SOURCES = merger/main_mpi.c common/workers_mpi.c
 libexec_uncover_uncover_merge_openmpi_CPPFLAGS = $(AM_CPPFLAGS) $(OPENMPI_CFLAGS)
 libexec_uncover_uncover_merge_openmpi_LDADD = $(MERGER_LIBS) $(OPENMPI_LIBS)
 libexec_uncover_uncover_merge_openmpi_DEPENDENCIES = $(filter %.a,$(MERGER_LIBS))
@@ -22,7 +22,7 @@ endif
 
 if HAVE_MPICH
 private_PROGRAMS += libexec/uncover/uncover-merge-mpich
-libexec_uncover_uncover_merge_mpich_SOURCES = merger/main_mpi.c
+libexec_uncover_uncover_merge_mpich_SOURCES = merger/main_mpi.c common/workers_mpi.c
 libexec_uncover_uncover_merge_mpich_CPPFLAGS = $(AM_CPPFLAGS) $(MPICH_CFLAGS)
 libexec_uncover_uncover_merge_mpich_LDADD = $(MERGER_LIBS) $(MPICH_LIBS)
 libexec_uncover_uncover_merge_mpich_DEPENDENCIES = $(filter %.a,$(MERGER_LIBS))

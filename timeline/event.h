@@ -168,6 +168,21 @@ static inline double sample_value(const struct event *event)
     return counted + event->sample.estimate.missed;
 }
 
+/* The EVENT_RECEIVE that belongs to an EVENT_MESSAGE. */
+static inline struct event event_receive_of(const struct event *send)
+{
+    return (struct event){.time = send->message.received,
+                          .row = send->message.to,
+                          .kind = EVENT_RECEIVE,
+                          .receive = {.send_began = send->time,
+                                      .sent = send->message.sent,
+                                      .posted = send->message.posted,
+                                      .bytes = send->message.bytes,
+                                      .communicator = send->message.communicator,
+                                      .from = send->row,
+                                      .tag = send->message.tag}};
+}
+
 /* The node of any event, even of one without a row. */
 uint32_t event_node(const struct event *event, const struct model *model);
 

@@ -9,6 +9,7 @@ libtimeline_a_SOURCES = timeline/bandwidth.c timeline/bandwidth.h timeline/count
 libtimeline_a_SOURCES += timeline/ceilings.c timeline/ceilings.h timeline/curves_file.c \
 	timeline/curves_file.h
 libtimeline_a_SOURCES += timeline/code_table.c timeline/code_table.h
+libtimeline_a_SOURCES += timeline/slices.c timeline/slices.h
 
 libtimeline_a_SOURCES += timeline/filters/coarsen.c timeline/filters/coarsen.h \
 	timeline/filters/interleave.c timeline/filters/interleave.h timeline/filters/mess.c \

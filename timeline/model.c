@@ -292,3 +292,11 @@ void model_free(struct model *model)
     map_clear(&model->warning_index);
     *model = (struct model){0};
 }
+
+bool *model_nodes_of_worker(const struct model *model, uint32_t worker)
+{
+    bool *nodes = xcalloc(model->node_count, sizeof *nodes);
+    for (size_t i = 0; i < model->node_count; i++)
+        nodes[i] = model->nodes[i].worker == worker;
+    return nodes;
+}

@@ -29,6 +29,7 @@ struct node {
     struct map socket_of_cpu;  /* for index_find; empty if unknown */
     struct ceilings *ceilings; /* see ceilings.h; the node is one of its owners. NULL if unknown */
     struct node_core_events core;
+    uint32_t worker; /* who has its events; see timeline_input */
 };
 
 /* A line of the trace: a thread of the application, or a channel or other source of counters.
@@ -233,8 +234,11 @@ static inline bool type_is_of_mess(uint32_t type)
 /* The index of the node with that name, which is added if new. */
 uint32_t model_node(struct model *model, const char *name);
 
-/* The same for a region. An MPI call that we know gets Extrae's type and value, any other region
- * its kind's type and a value of its own. */
+/* For each node, whether that worker has it. The caller frees it. */
+bool *model_nodes_of_worker(const struct model *model, uint32_t worker);
+
+/* As model_node, for a region. An MPI call that we know gets Extrae's type and value, any other
+ * region its kind's type and a value of its own. */
 uint32_t model_region(struct model *model, enum region_kind kind, const char *name);
 
 /* The same for an OpenMP construct of a run. If another has its name, it gets a number too. */

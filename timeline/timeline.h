@@ -3,6 +3,7 @@
  * grow with its length. formats/open.h opens one. One thread at a time may use it. */
 #pragma once
 
+#include "common/workers.h"
 #include "timeline/event.h"
 
 struct timeline_input {
@@ -22,6 +23,10 @@ struct timeline_input {
 
     /* Call a job that still writes running. Else it is partial, as a trace of it would be. */
     bool tells_running;
+
+    /* NULL, or those who share the reading. The opening is then collective, and gives each an equal
+     * model. A worker may only ask for the events of its own nodes, as timeline/slices.h does. */
+    const struct workers *workers;
 };
 
 struct timeline;

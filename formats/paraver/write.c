@@ -212,8 +212,7 @@ int prv_write(struct timeline *timeline, const char *path, const struct workers 
     if (workers_agree(workers, result, error))
         return -1;
 
-    if (workers->size > 1)
-        workers->broadcast(temporary, sizeof temporary);
+    workers_broadcast(workers, temporary, sizeof temporary);
     const int fd = open(temporary, O_WRONLY | O_CLOEXEC);
     if (fd < 0)
         result = error_set(error, "cannot write %s: %m", path);

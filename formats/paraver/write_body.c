@@ -201,7 +201,7 @@ static void compare_inputs(struct body *body, uint64_t digest, const struct work
 {
     /* A rank that has already failed sends 0, and reports its own error. */
     uint64_t *digests = xcalloc(workers->size, sizeof *digests);
-    workers->gather(body->failed ? 0 : digest | 1, digests);
+    workers_gather(workers, body->failed ? 0 : digest | 1, digests);
 
     bool comparable = true, same = true;
     for (uint32_t rank = 0; rank < workers->size; rank++) {
@@ -222,7 +222,7 @@ static uint64_t place_share(struct body *body, size_t length, bool *ended,
 {
     const uint64_t ended_flag = UINT64_C(1) << 63;
     uint64_t *shares = xcalloc(workers->size, sizeof *shares);
-    workers->gather(*ended ? length | ended_flag : length, shares);
+    workers_gather(workers, *ended ? length | ended_flag : length, shares);
 
     uint64_t offset = 0;
     for (uint32_t rank = 0; rank < workers->size; rank++) {

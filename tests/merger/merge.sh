@@ -108,7 +108,7 @@ test_srun_spreads_a_merge_over_two_nodes() {
     cmp serial.prv pmix.prv
     cmp serial.prv none.prv
     lacks pmix.err alone
-    has none.err 'the first rank merges alone, because srun was given no --mpi'
+    has none.err 'the first rank works alone, because srun was given no --mpi'
 }
 
 test_node_local_parts_merge_as_one_run() {

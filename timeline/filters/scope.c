@@ -12,21 +12,6 @@ struct scope_filter {
     struct lookahead input;
 };
 
-static void expect_receive(struct scope_filter *filter, const struct event *send)
-{
-    const struct event receive = {.time = send->message.received,
-                                  .row = send->message.to,
-                                  .kind = EVENT_RECEIVE,
-                                  .receive = {.send_began = send->time,
-                                              .sent = send->message.sent,
-                                              .posted = send->message.posted,
-                                              .bytes = send->message.bytes,
-                                              .communicator = send->message.communicator,
-                                              .from = send->row,
-                                              .tag = send->message.tag}};
-    event_queue_push(&filter->receives, &receive);
-}
-
 static bool is_wanted(const struct scope_filter *filter, const struct event *event)
 {
     if (event->row == NONE)
@@ -34,12 +19,36 @@ static bool is_wanted(const struct scope_filter *filter, const struct event *eve
     return filter->wanted_rows[event->row];
 }
 
+static int read_wanted(struct scope_filter *filter, struct event *events, size_t capacity,
+                       size_t *count, struct error *error)
+{
+    struct source *input = filter->input.source;
+    if (filter->all_rows)
+        return input->read(input, events, capacity, count, error);
+
+    size_t read;
+    *count = 0;
+    do {
+        if (input->read(input, events, capacity, &read, error))
+            return -1;
+
+        for (size_t i = 0; i < read; i++) {
+            if (!is_wanted(filter, &events[i]))
+                continue;
+            if (*count != i)
+                events[*count] = events[i];
+            ++*count;
+        }
+    } while (read && !*count);
+    return 0;
+}
+
 static int scope_read(struct source *source, struct event *events, size_t capacity, size_t *count,
                       struct error *error)
 {
     struct scope_filter *filter = (struct scope_filter *)source;
-    if (filter->all_rows && !filter->wants_receives)
-        return filter->input.source->read(filter->input.source, events, capacity, count, error);
+    if (!filter->wants_receives)
+        return read_wanted(filter, events, capacity, count, error);
 
     for (*count = 0; *count < capacity;) {
         const struct event *next;
@@ -57,8 +66,10 @@ static int scope_read(struct source *source, struct event *events, size_t capaci
         if (is_wanted(filter, &event))
             events[(*count)++] = event;
         if (filter->wants_receives && event.kind == EVENT_MESSAGE &&
-            filter->wanted_rows[event.message.to])
-            expect_receive(filter, &event);
+            filter->wanted_rows[event.message.to]) {
+            const struct event receive = event_receive_of(&event);
+            event_queue_push(&filter->receives, &receive);
+        }
     }
     return 0;
 }

@@ -1,0 +1,96 @@
+#include "common/workers_mpi.h"
+
+#include <mpi.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "common/alloc.h"
+
+/* MPI counts in ints. */
+enum { PIECE_BYTES = 1 << 30 };
+
+/* MPI_Wait would spin, and so hold up the ranks that share this one's CPU. */
+static void await(MPI_Request *request)
+{
+    int done;
+    MPI_Test(request, &done, MPI_STATUS_IGNORE);
+
+    while (!done) {
+        sched_yield();
+        MPI_Test(request, &done, MPI_STATUS_IGNORE);
+    }
+}
+
+// NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it does not know that a test ends a request
+static void gather(const struct workers *workers, uint64_t mine, uint64_t *all)
+{
+    (void)workers;
+    MPI_Request request;
+    MPI_Iallgather(&mine, 1, MPI_UINT64_T, all, 1, MPI_UINT64_T, MPI_COMM_WORLD, &request);
+    await(&request);
+}
+
+/* Gives the length of what each rank sends to this one. The caller frees them. */
+static uint64_t *exchange_lengths(const struct workers *workers, const struct parcel *outgoing)
+{
+    uint64_t *sent = xcalloc(workers->size, sizeof *sent);
+    uint64_t *received = xcalloc(workers->size, sizeof *received);
+    for (uint32_t rank = 0; rank < workers->size; rank++)
+        sent[rank] = outgoing[rank].length;
+
+    MPI_Request request;
+    MPI_Ialltoall(sent, 1, MPI_UINT64_T, received, 1, MPI_UINT64_T, MPI_COMM_WORLD, &request);
+    await(&request);
+
+    free(sent);
+    return received;
+}
+
+static void exchange(const struct workers *workers, const struct parcel *outgoing,
+                     struct parcel *incoming)
+{
+    uint64_t *lengths = exchange_lengths(workers, outgoing);
+    MPI_Request *requests = NULL;
+    size_t request_count = 0;
+
+    for (uint32_t rank = 0; rank < workers->size; rank++) {
+        uint8_t *bytes = parcel_extend(&incoming[rank], lengths[rank]);
+        for (size_t at = 0; at < lengths[rank]; at += PIECE_BYTES)
+            MPI_Irecv(bytes + at, (int)MIN(lengths[rank] - at, PIECE_BYTES), MPI_BYTE, (int)rank, 0,
+                      MPI_COMM_WORLD, APPEND(requests, request_count));
+    }
+
+    for (uint32_t rank = 0; rank < workers->size; rank++) {
+        const struct parcel *parcel = &outgoing[rank];
+        for (size_t at = 0; at < parcel->length; at += PIECE_BYTES)
+            MPI_Isend(parcel->bytes + at, (int)MIN(parcel->length - at, PIECE_BYTES), MPI_BYTE,
+                      (int)rank, 0, MPI_COMM_WORLD, APPEND(requests, request_count));
+    }
+
+    for (size_t i = 0; i < request_count; i++)
+        await(&requests[i]);
+    free(requests);
+    free(lengths);
+}
+// NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)
+
+struct workers workers_mpi_start(int *argc, char ***argv)
+{
+    int rank, size, provided;
+    MPI_Init_thread(argc, argv, MPI_THREAD_FUNNELED, &provided);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+
+    return (struct workers){.rank = (uint32_t)rank,
+                            .size = (uint32_t)size,
+                            .are_ranks = true,
+                            .threads = 1,
+                            .gather = gather,
+                            .exchange = exchange};
+}
+
+void workers_mpi_finish(void)
+{
+    MPI_Finalize();
+}
