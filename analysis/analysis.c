@@ -1,9 +1,10 @@
 #include "analysis/analysis.h"
 
+#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "timeline/read_ahead.h"
+#include "timeline/slices.h"
 
 #define PASS(name) extern const struct pass name##_pass;
 #include "analysis/passes.def"
@@ -20,6 +21,12 @@ enum { PASSES = COUNT_OF(passes) };
 /* The state of fewer rows stays in the cache. The distance is in events. */
 enum { PREFETCH_ROWS_MIN = 512 };
 #define PREFETCH_DISTANCE ((size_t)8)
+
+/* A worker that is alone ends a slice after about so many events. */
+enum { SLICE_EVENTS = 8192 };
+
+/* The first worker holds the parcels of so many others at a time. */
+enum { JOINED_AT_ONCE = 8 };
 
 /* A pass's function with its state. A list of these ends with one that has no state. */
 struct receiver {
@@ -38,13 +45,16 @@ struct analysis {
     struct thread *threads;
     struct rates *rates;
     bool has_devices;
-    bool *nodes;          /* whose events it has taken or joined */
     void *states[PASSES]; /* NULL for a pass that has none, or does not run */
+
+    /* Of a worker that is alone. */
+    size_t events_in_slice;
+    uint64_t last_event_ns;
 
     /* So that an event costs only the passes that take its kind. */
     struct receiver event_receivers[PASS_EVENT_KINDS_MAX][PASSES + 1];
     struct receiver span_receivers[PASSES + 1], rate_receivers[PASSES + 1];
-    struct receiver prefetchers[PASSES + 1];
+    struct receiver remote_receivers[PASSES + 1], prefetchers[PASSES + 1];
 };
 
 static void give_rate(void *context, const struct rate *rate)
@@ -64,8 +74,8 @@ static void add_receiver(struct receiver *list, struct receiver receiver)
 static void start_pass(struct analysis *analysis, size_t index)
 {
     const struct pass *const pass = passes[index];
-    const bool is_part = analysis->input.options.nodes != NULL;
-    if (!pass->create || (is_part && !pass->join))
+    const bool is_shared = analysis->input.workers->size > 1;
+    if (!pass->create || (is_shared && !pass->join))
         return;
 
     void *const state = pass->create(&analysis->input);
@@ -80,6 +90,9 @@ static void start_pass(struct analysis *analysis, size_t index)
     if (pass->take_span)
         add_receiver(analysis->span_receivers,
                      (struct receiver){.state = state, .take_span = pass->take_span});
+    if (pass->take_remote_message)
+        add_receiver(analysis->remote_receivers,
+                     (struct receiver){.state = state, .take = pass->take_remote_message});
     if (pass->take_rate)
         add_receiver(analysis->rate_receivers,
                      (struct receiver){.state = state, .take_rate = pass->take_rate});
@@ -91,19 +104,15 @@ static void start_pass(struct analysis *analysis, size_t index)
 struct analysis *analysis_create(const struct model *model, const struct pass_options *options)
 {
     struct analysis *const analysis = xcalloc(1, sizeof *analysis);
+    const struct workers *const workers = options->workers ? options->workers : &workers_alone;
     analysis->layout = layout_create(model);
-    analysis->threads = threads_create(model);
+    analysis->threads = threads_create(model, workers->rank);
     analysis->rates = rates_create(model, analysis->layout, give_rate, analysis);
     analysis->input = (struct pass_input){.options = *options,
                                           .model = model,
                                           .layout = analysis->layout,
+                                          .workers = workers,
                                           .threads = analysis->threads};
-
-    if (options->nodes) {
-        analysis->nodes = xcalloc(model->node_count, sizeof *analysis->nodes);
-        memcpy(analysis->nodes, options->nodes, model->node_count * sizeof *analysis->nodes);
-        analysis->input.options.nodes = analysis->nodes;
-    }
 
     for (size_t row = 0; row < model->row_count; row++)
         analysis->has_devices |= model->rows[row].of_device;
@@ -124,7 +133,6 @@ void analysis_destroy(struct analysis *analysis)
     rates_destroy(analysis->rates);
     threads_destroy(analysis->threads, analysis->input.model);
     layout_destroy(analysis->layout);
-    free(analysis->nodes);
     free(analysis);
 }
 
@@ -193,6 +201,18 @@ static void take_profile_event(struct analysis *analysis, const struct event *ev
     give_event(analysis, &placed);
 }
 
+static inline void take_message(const struct analysis *analysis, const struct event *event)
+{
+    const struct pass_input *const input = &analysis->input;
+    if (input->workers->size == 1 || pass_has_node(input, input->model->rows[event->row].node)) {
+        give_event(analysis, event);
+        return;
+    }
+
+    for (const struct receiver *to = analysis->remote_receivers; to->state; to++)
+        to->take(to->state, event);
+}
+
 /* A foreign trace may have states and regions on rows of counters, which are no threads. */
 static inline void take_event(struct analysis *analysis, const struct event *event)
 {
@@ -226,6 +246,8 @@ static inline void take_event(struct analysis *analysis, const struct event *eve
         give_span(analysis, thread, event->row, event->time);
         give_event(analysis, event);
         thread_leave(thread, event);
+    } else if (event->kind == EVENT_MESSAGE) {
+        take_message(analysis, event);
     } else if (event->kind == EVENT_PLACE) {
         if (thread->of_counters)
             return;
@@ -254,7 +276,7 @@ static inline void prefetch(const struct analysis *analysis, const struct event 
         to->prefetch(to->state, later_row, sooner_row);
 }
 
-void analysis_take(struct analysis *analysis, const struct event *events, size_t count)
+static void take_events(struct analysis *analysis, const struct event *events, size_t count)
 {
     const bool prefetches = analysis->input.model->row_count >= PREFETCH_ROWS_MIN;
     for (size_t i = 0; i < count; i++) {
@@ -264,8 +286,36 @@ void analysis_take(struct analysis *analysis, const struct event *events, size_t
     }
 }
 
+static void end_slice(const struct analysis *analysis, uint64_t horizon_ns)
+{
+    for (size_t i = 0; i < PASSES; i++)
+        if (analysis->states[i] && passes[i]->end_slice)
+            passes[i]->end_slice(analysis->states[i], horizon_ns);
+}
+
+void analysis_take(struct analysis *analysis, const struct event *events, size_t count)
+{
+    /* A slice can only end between two instants. */
+    size_t before = 0;
+    while (before < count && events[before].time == analysis->last_event_ns)
+        before++;
+    take_events(analysis, events, before);
+    if (before == count)
+        return;
+
+    if (analysis->events_in_slice >= SLICE_EVENTS) {
+        end_slice(analysis, events[before].time);
+        analysis->events_in_slice = 0;
+    }
+
+    take_events(analysis, events + before, count - before);
+    analysis->events_in_slice += count;
+    analysis->last_event_ns = events[count - 1].time;
+}
+
 void analysis_finish(struct analysis *analysis)
 {
+    end_slice(analysis, UINT64_MAX);
     rates_finish(analysis->rates);
     for (uint32_t row = 0; row < analysis->input.model->row_count; row++)
         give_span(analysis, &analysis->threads[row], row, UINT64_MAX);
@@ -280,28 +330,92 @@ static void take_batch(void *analysis, const struct event *events, size_t count)
     analysis_take(analysis, events, count);
 }
 
+static int read_alone(struct analysis *analysis, struct timeline *timeline, struct error *error)
+{
+    const uint32_t allowed = analysis->input.workers->threads;
+    const bool has_two_cpus = (allowed ? allowed : workers_count_cpus()) > 1;
+
+    if (timeline_rewind(timeline, &(struct scope){.receives = true}, error))
+        return -1;
+    return read_ahead(timeline, has_two_cpus, take_batch, analysis, error);
+}
+
+static int read_in_slices(struct analysis *analysis, struct timeline *timeline, struct error *error)
+{
+    struct slices *const slices =
+        slices_create(timeline, analysis->input.workers, (struct slices_options){.receives = true});
+
+    struct slice slice;
+    int result;
+    while ((result = slices_next(slices, &slice, error)) == 0) {
+        take_events(analysis, slice.events, slice.count);
+        if (slice_is_last(&slice))
+            break;
+        end_slice(analysis, slice.horizon);
+    }
+
+    slices_destroy(slices);
+    return result;
+}
+
+static void pack(const struct analysis *analysis, struct parcel *parcel)
+{
+    threads_pack(analysis->threads, analysis->input.model, parcel);
+    for (size_t i = 0; i < PASSES; i++)
+        if (analysis->states[i])
+            passes[i]->pack(analysis->states[i], parcel);
+}
+
+static void join(struct analysis *analysis, struct parcel *parcel)
+{
+    threads_join(analysis->threads, parcel);
+    for (size_t i = 0; i < PASSES; i++)
+        if (analysis->states[i])
+            passes[i]->join(analysis->states[i], parcel);
+
+    if (parcel->overrun || parcel_left(parcel)) {
+        fputs("bug: a pass does not join what it packs\n", stderr);
+        abort();
+    }
+}
+
+static void join_on_first(struct analysis *analysis)
+{
+    const struct workers *const workers = analysis->input.workers;
+    struct parcel packed = {0};
+    if (workers->rank > 0)
+        pack(analysis, &packed);
+
+    for (uint32_t first = 1; first < workers->size; first += JOINED_AT_ONCE) {
+        const uint32_t end = MIN(first + JOINED_AT_ONCE, workers->size);
+        struct parcel *const outgoing = parcels_create(workers->size);
+        struct parcel *const incoming = parcels_create(workers->size);
+        if (workers->rank >= first && workers->rank < end)
+            outgoing[0] = packed;
+
+        workers_exchange(workers, outgoing, incoming);
+        parcels_destroy(outgoing, workers->size);
+
+        for (uint32_t rank = first; workers->rank == 0 && rank < end; rank++)
+            join(analysis, &incoming[rank]);
+        parcels_destroy(incoming, workers->size);
+    }
+}
+
 int analysis_run(struct analysis *analysis, struct timeline *timeline, struct error *error)
 {
-    const struct scope scope = {.nodes = analysis->nodes, .receives = true};
-    if (timeline_rewind(timeline, &scope, error) ||
-        read_ahead(timeline, take_batch, analysis, error))
+    const int result = analysis->input.workers->size == 1
+                           ? read_alone(analysis, timeline, error)
+                           : read_in_slices(analysis, timeline, error);
+
+    /* The parcels and the tables take the memory that the readers give back. */
+    timeline_end_reading(timeline);
+    if (result)
         return -1;
 
     analysis_finish(analysis);
+    join_on_first(analysis);
     return 0;
-}
-
-void analysis_join(struct analysis *analysis, struct analysis *part)
-{
-    const struct model *const model = analysis->input.model;
-    for (size_t i = 0; i < PASSES; i++)
-        if (analysis->states[i])
-            passes[i]->join(analysis->states[i], part->states[i]);
-
-    threads_join(analysis->threads, part->threads, model, part->nodes);
-    for (size_t node = 0; node < model->node_count; node++)
-        analysis->nodes[node] |= part->nodes[node];
-    analysis_destroy(part);
 }
 
 struct tables *analysis_empty_tables(void)

@@ -9,21 +9,20 @@
 struct analysis *analysis_create(const struct model *model, const struct pass_options *options);
 void analysis_destroy(struct analysis *analysis);
 
-/* Takes the next events, in time order. Each message must have its EVENT_RECEIVE. */
+/* For a worker that is alone. Takes the next events, in time order. Each message must have its
+ * EVENT_RECEIVE. */
 void analysis_take(struct analysis *analysis, const struct event *events, size_t count);
 
 /* After the last event, once: the passes get the spans and rates that were still open. */
 void analysis_finish(struct analysis *analysis);
 
-/* Takes all events of the timeline, and finishes. */
+/* Collective. Takes all events of the timeline, ends its reading, finishes, and joins all workers'
+ * states on the first. It fails on all workers if it does on one, as workers_agree. */
 MUST_CHECK int analysis_run(struct analysis *analysis, struct timeline *timeline,
                             struct error *error);
 
-/* Adds `part` to `analysis` and destroys it. Both are finished, and were created with the same
- * model and options but for `nodes`, of which they share none. */
-void analysis_join(struct analysis *analysis, struct analysis *part);
-
-/* The figures so far, for tables_destroy. It changes nothing, so more events may follow. */
+/* The figures so far, for tables_destroy. It changes nothing, so more events may follow. Of
+ * several workers only the first has them. */
 struct tables *analysis_tables(const struct analysis *analysis);
 
 /* The same tables without rows, to learn their names and columns. */

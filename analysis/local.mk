@@ -2,7 +2,7 @@ noinst_LIBRARIES += libanalysis.a
 libanalysis_a_SOURCES = analysis/amounts.c analysis/amounts.h analysis/analysis.c \
 	analysis/analysis.h analysis/cell_text.c analysis/cell_text.h analysis/layout.c \
 	analysis/layout.h analysis/pass.h analysis/passes.def analysis/quality.c analysis/quality.h \
-	analysis/rates.c analysis/rates.h \
+	analysis/fixed_sum.h analysis/rates.c analysis/rates.h analysis/sparse.c analysis/sparse.h \
 	analysis/table.c analysis/table.h analysis/thread_tracker.c analysis/thread_tracker.h
 
 libanalysis_a_SOURCES += analysis/passes/region_attribution.c \
@@ -91,7 +91,8 @@ libanalysis_a_SOURCES += analysis/passes/verdict.c analysis/passes/channel_limit
 	analysis/verdict/doubts.c analysis/verdict/doubts.h analysis/verdict/judgement.c \
 	analysis/verdict/judgement.h analysis/verdict/sentences.c analysis/verdict/sentences.h
 dist_doc_DATA += doc/verdict.md
-libanalysis_a_SOURCES += analysis/passes/levels.c analysis/passes/region_energy.c
+libanalysis_a_SOURCES += analysis/passes/levels.c analysis/passes/message_pairs.c \
+	analysis/passes/region_energy.c
 TESTS += tests/report/verdict.sh
 EXTRA_DIST += tests/report/paced.c
 libanalysis_a_SOURCES += analysis/passes/core_events.c analysis/attribution/guidance.c \

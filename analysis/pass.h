@@ -1,14 +1,23 @@
 /* A pass answers one question about a timeline. It takes events into a state of its own, whose
  * size does not grow with the run's length, and puts its answers into tables. To add one, write a
  * file in passes/ that defines `const struct pass NAME_pass`, name it in passes.def, and list it in
- * local.mk. passes/cut_short.c is a short example. */
+ * local.mk. passes/cut_short.c is a short example.
+ *
+ * Several workers may share an analysis. Each then has a state of its own and takes the events of
+ * its own nodes, and the first joins all states and fills the tables. No figure may depend on the
+ * number of workers, or on the order in which the events of different nodes come. So a sum over
+ * nodes is an integer or a fixed_sum, a bounded table has room for each node, and ties are sorted
+ * by a key. State by row, socket or node stays zero for other workers' nodes: see sparse.h. */
 #pragma once
 
+#include "analysis/fixed_sum.h"
 #include "analysis/layout.h"
 #include "analysis/processors.h"
 #include "analysis/rates.h"
+#include "analysis/sparse.h"
 #include "analysis/table.h"
 #include "analysis/thread_tracker.h"
+#include "common/workers.h"
 #include "timeline/ceilings.h"
 
 /* What the user asked for. What it points to must outlive the analysis. */
@@ -25,8 +34,8 @@ struct pass_options {
     bool with_plots;
     bool without_messages; /* the events have none, so the passes that need them do not run */
 
-    /* For a part of the run: whether each node's events come. NULL for the whole run. */
-    const bool *nodes;
+    /* Those with which the timeline was opened, or NULL. */
+    const struct workers *workers;
 
     /* The name of a TABLE_STREAMED whose rows go to `stream_row` as they arise, or NULL. */
     const char *streamed_table;
@@ -38,8 +47,17 @@ struct pass_input {
     struct pass_options options;
     const struct model *model;
     const struct layout *layout;
-    const struct thread *threads; /* for each row, as of the event that is being taken */
+    const struct workers *workers; /* never NULL */
+
+    /* For each row of this worker, as of the event that is being taken; in `fill`, for all rows. */
+    const struct thread *threads;
 };
+
+/* Whether this worker takes the node's events. */
+static inline bool pass_has_node(const struct pass_input *input, uint32_t node)
+{
+    return input->model->nodes[node].worker == input->workers->rank;
+}
 
 enum { PASS_EVENT_KINDS_MAX = 32, PASS_TABLES_MAX = 6, PASS_VIEWS_MAX = 6 };
 
@@ -49,7 +67,8 @@ struct pass {
     const struct table_definition *tables[PASS_TABLES_MAX];
     const struct view *views[PASS_VIEWS_MAX];
 
-    /* Gives NULL if there is nothing to do for this input. The pass's cells then stay unknown. */
+    /* Gives NULL if there is nothing to do for this input. The pass's cells then stay unknown.
+     * All workers must decide alike. */
     void *(*create)(const struct pass_input *input);
     void (*destroy)(void *state);
 
@@ -62,6 +81,10 @@ struct pass {
     /* An exit on a device's row. Of such a row's events, only samples go to `take`. */
     void (*take_device_exit)(void *state, const struct event *event);
 
+    /* An EVENT_MESSAGE from another worker's row to one of ours, where one worker would have had
+     * it. No other function sees it. Its EVENT_RECEIVE comes as any other. */
+    void (*take_remote_message)(void *state, const struct event *event);
+
     /* A socket, node or channel ran at a constant rate. It comes a little after its samples. */
     void (*take_rate)(void *state, const struct rate *rate);
 
@@ -69,12 +92,19 @@ struct pass {
      * pass with much state for each can ask for it here, before it misses the cache. */
     void (*prefetch)(const void *state, uint32_t later_row, uint32_t sooner_row);
 
-    /* After the last event, span and rate. */
+    /* All events before the horizon have come, and no other. It is called every few thousand
+     * events, and with UINT64_MAX after the last. All workers call it together, so it may use
+     * collectives. No figure may depend on where the horizons fall. */
+    void (*end_slice)(void *state, uint64_t horizon_ns);
+
+    /* After the last event, span and rate. It may use collectives too. */
     void (*finish)(void *state);
 
-    /* Adds the state of a part that took other nodes' events, and may take over its memory. A pass
-     * with a state and without `join` needs all nodes at once, and does not run on a part. */
-    void (*join)(void *state, void *part);
+    /* After `finish`, each worker but the first packs what `fill` needs. The first joins one parcel
+     * after the other, in the order of the workers, and must take exactly what was packed. A pass
+     * with a state and without these runs only on a worker that is alone. */
+    void (*pack)(const void *state, struct parcel *parcel);
+    void (*join)(void *state, struct parcel *parcel);
 
     /* Writes the figures so far. It may be called at any time, and again after more events. */
     void (*fill)(const void *state, const struct pass_input *input, struct tables *tables);

@@ -3,10 +3,15 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-struct thread *threads_create(const struct model *model)
+#include "analysis/sparse.h"
+
+struct thread *threads_create(const struct model *model, uint32_t worker)
 {
     struct thread *const threads = xcalloc(model->row_count, sizeof *threads);
     for (size_t row = 0; row < model->row_count; row++) {
+        if (model->nodes[model->rows[row].node].worker != worker)
+            continue;
+
         threads[row].socket = NONE;
         threads[row].of_counters = model->rows[row].of_counters;
     }
@@ -20,17 +25,22 @@ void threads_destroy(struct thread *threads, const struct model *model)
     free(threads);
 }
 
-void threads_join(struct thread *threads, struct thread *part, const struct model *model,
-                  const bool *nodes)
+void threads_pack(const struct thread *threads, const struct model *model, struct parcel *parcel)
 {
-    for (size_t row = 0; row < model->row_count; row++) {
-        if (!nodes[model->rows[row].node])
-            continue;
+    SPARSE_PUT(parcel, threads, model->row_count);
+}
 
-        const struct thread unused = threads[row];
-        threads[row] = part[row];
-        part[row] = unused;
-    }
+static void copy_without_frames(void *copy, const void *original)
+{
+    struct thread *const thread = copy;
+    *thread = *(const struct thread *)original;
+    thread->frames = NULL;
+    thread->depth = thread->capacity = 0;
+}
+
+void threads_join(struct thread *threads, struct parcel *parcel)
+{
+    SPARSE_ADD(parcel, threads, copy_without_frames);
 }
 
 struct activity *threads_node_activity(const struct thread *threads, const struct model *model)

@@ -4,6 +4,7 @@
 
 #include <sys/param.h>
 
+#include "common/parcel.h"
 #include "timeline/event.h"
 
 /* A thread whose trace has no states gets this one, from its first region to the end of the run. */
@@ -107,13 +108,13 @@ struct activity {
 /* One for each node. The caller frees them. */
 struct activity *threads_node_activity(const struct thread *threads, const struct model *model);
 
-/* One for each row. */
-struct thread *threads_create(const struct model *model);
+/* One for each row. Those of other workers stay zero. */
+struct thread *threads_create(const struct model *model, uint32_t worker);
 void threads_destroy(struct thread *threads, const struct model *model);
 
-/* Exchanges the threads of those nodes with the ones in `part`. */
-void threads_join(struct thread *threads, struct thread *part, const struct model *model,
-                  const bool *nodes);
+/* As a pass's functions. A thread that is joined has no open regions. */
+void threads_pack(const struct thread *threads, const struct model *model, struct parcel *parcel);
+void threads_join(struct thread *threads, struct parcel *parcel);
 
 void thread_grow_stack(struct thread *thread);
 

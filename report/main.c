@@ -131,9 +131,6 @@ static struct tables *analyse(const struct request *request, char **paths, size_
 
     struct analysis *const analysis = analysis_create(timeline_model(timeline), &options);
     const int result = analysis_run(analysis, timeline, error);
-
-    /* The tables take the memory that the readers give back. */
-    timeline_end_reading(timeline);
     struct tables *const tables = result ? NULL : analysis_tables(analysis);
 
     analysis_destroy(analysis);

@@ -51,7 +51,7 @@ static void *read_all(void *argument)
     return NULL;
 }
 
-int read_ahead(struct timeline *timeline,
+int read_ahead(struct timeline *timeline, bool with_thread,
                void (*take)(void *context, const struct event *events, size_t count), void *context,
                struct error *error)
 {
@@ -63,11 +63,11 @@ int read_ahead(struct timeline *timeline,
 
     /* Where no thread can be made, this one reads too. */
     pthread_t thread;
-    const bool threaded = pthread_create(&thread, NULL, read_all, reader) == 0;
+    const bool threaded = with_thread && pthread_create(&thread, NULL, read_all, reader) == 0;
 
     bool more = true;
     for (size_t i = 0; more; i++) {
-        struct batch *batch = &reader->ring[i % BATCHES];
+        struct batch *batch = &reader->ring[threaded ? i % BATCHES : 0];
         if (threaded)
             await(&reader->full);
         else

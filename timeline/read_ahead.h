@@ -3,7 +3,8 @@
 
 #include "timeline/timeline.h"
 
-/* Gives all events to `take`, in order and on the calling thread. */
-MUST_CHECK int read_ahead(struct timeline *timeline,
+/* Gives all events to `take`, in order and on the calling thread. Without `with_thread`, that one
+ * reads them too. */
+MUST_CHECK int read_ahead(struct timeline *timeline, bool with_thread,
                           void (*take)(void *context, const struct event *events, size_t count),
                           void *context, struct error *error);

@@ -52,6 +52,7 @@ struct socket_state {
 struct attributor {
     struct attributor_settings settings;
     struct batch_file *file;
+    bool finished;
     struct socket_state sockets[];
 };
 
@@ -124,9 +125,13 @@ static void divide_batch(const struct attributor_settings *settings, struct sock
         .take = give_portion,
         .user = socket};
 
-    struct batch whole = batch_load(&state->batch, socket->file);
-    division_run(&division, &state->history, whole.newest, whole.newest_bytes);
-    batch_free(&whole);
+    if (state->batch.filed_bytes) {
+        struct batch whole = batch_load(&state->batch, socket->file);
+        division_run(&division, &state->history, whole.newest, whole.newest_bytes);
+        batch_free(&whole);
+    } else {
+        division_run(&division, &state->history, state->batch.newest, state->batch.newest_bytes);
+    }
 
     batch_empty(&state->batch);
     state->measured = (struct measured){0};
@@ -283,6 +288,29 @@ void attributor_end_interval(struct attributor *attributor, const struct counted
     close_ended(&attributor->settings, socket, settled_at(attributor, socket, counted->until));
 }
 
+/* Gives out the socket's rest, and frees what it has. */
+static void finish_socket(const struct attributor_settings *settings, struct socket_state *socket,
+                          const struct boundaries *boundaries)
+{
+    for (enum meter meter = 0; meter < METERS; meter++)
+        *APPEND(socket->ended, socket->ended_count) =
+            boundaries_rest(boundaries, socket->index, meter);
+    close_ended(settings, socket, UINT64_MAX);
+
+    for (enum meter meter = 0; meter < METERS; meter++)
+        divide_batch(settings, socket, meter);
+
+    free_socket(socket);
+    *socket = (struct socket_state){0};
+}
+
+void attributor_finish(struct attributor *attributor, const struct boundaries *boundaries)
+{
+    for (size_t i = 0; i < attributor->settings.socket_count; i++)
+        finish_socket(&attributor->settings, &attributor->sockets[i], boundaries);
+    attributor->finished = true;
+}
+
 static struct socket_state copy_socket(const struct socket_state *socket)
 {
     struct socket_state copy = {.index = socket->index,
@@ -311,14 +339,10 @@ static struct socket_state copy_socket(const struct socket_state *socket)
 void attributor_preview(const struct attributor *attributor, uint32_t index,
                         const struct boundaries *boundaries, const struct portion_taker *taker)
 {
+    if (attributor->finished)
+        return;
+
     struct socket_state socket = copy_socket(&attributor->sockets[index]);
     socket.taker = *taker;
-
-    for (enum meter meter = 0; meter < METERS; meter++)
-        *APPEND(socket.ended, socket.ended_count) = boundaries_rest(boundaries, index, meter);
-    close_ended(&attributor->settings, &socket, UINT64_MAX);
-
-    for (enum meter meter = 0; meter < METERS; meter++)
-        divide_batch(&attributor->settings, &socket, meter);
-    free_socket(&socket);
+    finish_socket(&attributor->settings, &socket, boundaries);
 }

@@ -39,6 +39,9 @@ void attributor_add_fill(struct attributor *attributor, uint32_t socket, uint32_
 /* An interval in which nothing is measured only discards the time that was spent in it. */
 void attributor_end_interval(struct attributor *attributor, const struct counted *counted);
 
+/* After the last event: gives out all that is left, with the boundaries' rest. */
+void attributor_finish(struct attributor *attributor, const struct boundaries *boundaries);
+
 /* Gives `taker` all that the socket's own taker has not yet had, with the boundaries' rest, as if
  * the run ended now. The attributor goes on unchanged. */
 void attributor_preview(const struct attributor *attributor, uint32_t socket,

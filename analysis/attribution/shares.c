@@ -6,10 +6,10 @@
 static void take_time(struct share *share, const struct portion *portion)
 {
     share->measured.of[portion->which] = true;
-    share->traffic_ns += portion->traffic_ns;
-    share->weighted_threads += portion->socket_threads;
+    fixed_sum_add(&share->traffic_ns, portion->traffic_ns);
+    fixed_sum_add(&share->weighted_threads, portion->socket_threads);
     if (portion->which <= AMOUNT_MIXED)
-        share->weighted_gbs += portion->socket_amount;
+        fixed_sum_add(&share->weighted_gbs, portion->socket_amount);
 }
 
 void share_take(struct share *share, const struct portion *portion)
@@ -24,24 +24,27 @@ void share_take_nested(struct share *share, const struct portion *portion)
 {
     share->nested.of[portion->which] += portion->amount;
     if (portion->which <= AMOUNT_MIXED) {
-        share->nested_bytes_low += portion->low;
-        share->nested_bytes_high += portion->high;
+        fixed_sum_add(&share->nested_bytes_low, portion->low);
+        fixed_sum_add(&share->nested_bytes_high, portion->high);
     }
     take_time(share, portion);
 }
 
-void share_add(struct share *sum, const struct share *more)
+void share_add(void *total, const void *addend)
 {
+    struct share *const sum = total;
+    const struct share *const more = addend;
+
     amounts_add(&sum->exclusive, &more->exclusive);
     amounts_add(&sum->low, &more->low);
     amounts_add(&sum->high, &more->high);
     amounts_add(&sum->nested, &more->nested);
     measured_add(&sum->measured, &more->measured);
-    sum->traffic_ns += more->traffic_ns;
-    sum->weighted_gbs += more->weighted_gbs;
-    sum->weighted_threads += more->weighted_threads;
-    sum->nested_bytes_low += more->nested_bytes_low;
-    sum->nested_bytes_high += more->nested_bytes_high;
+    fixed_sum_join(&sum->traffic_ns, more->traffic_ns);
+    fixed_sum_join(&sum->weighted_gbs, more->weighted_gbs);
+    fixed_sum_join(&sum->weighted_threads, more->weighted_threads);
+    fixed_sum_join(&sum->nested_bytes_low, more->nested_bytes_low);
+    fixed_sum_join(&sum->nested_bytes_high, more->nested_bytes_high);
 }
 
 void shares_narrow(struct share *shares, size_t count)
@@ -81,19 +84,23 @@ void share_put(struct table_row *row, const struct share *share)
     put_bound(row, "_high", &share->high, &share->measured);
 }
 
-void share_put_load(struct table_row *row, const struct share *share, double thread_ns,
+void share_put_load(struct table_row *row, const struct share *share, double extrapolated_ns,
                     double sockets_a_thread)
 {
     const double bytes =
         (double)(amounts_traffic(&share->exclusive) + amounts_traffic(&share->nested));
-    const double low = (double)amounts_traffic(&share->low) + share->nested_bytes_low;
-    const double high = (double)amounts_traffic(&share->high) + share->nested_bytes_high;
-    const double ns = thread_ns / sockets_a_thread;
-    if (!(share->traffic_ns > 0))
+    const double low =
+        (double)amounts_traffic(&share->low) + fixed_sum_value(share->nested_bytes_low);
+    const double high =
+        (double)amounts_traffic(&share->high) + fixed_sum_value(share->nested_bytes_high);
+    const double traffic_ns = fixed_sum_value(share->traffic_ns);
+    const double ns = (traffic_ns + extrapolated_ns) / sockets_a_thread;
+    if (!(traffic_ns > 0))
         return;
 
+    table_put_number(row, "socket_gbs", fixed_sum_value(share->weighted_gbs) / traffic_ns);
     table_put_number(row, "socket_threads",
-                     share->weighted_threads / share->traffic_ns / sockets_a_thread);
+                     fixed_sum_value(share->weighted_threads) / traffic_ns / sockets_a_thread);
     table_put_number(row, "thread_gbs", bytes / ns);
     table_put_number(row, "thread_gbs_low", low / ns);
     table_put_number(row, "thread_gbs_high", high / ns);

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-enum { REGION_ACCOUNTS_MAX = 1 << 19 };
+enum { REGION_ACCOUNTS_MAX = 1 << 19, NODE_ACCOUNTS_MIN = 1 << 10 };
 
 /* Each thread of an Extrae trace starts with this event. */
 enum { TYPE_EXTRAE_TRACING_MODE = 40000018 };
@@ -28,19 +28,57 @@ static struct region_traits traits_of(const struct region *region)
                                   .is_marked = region->kind == REGION_USER};
 }
 
-static void list_ranks(struct accounts *accounts)
+static bool starts_rank(const struct model *model, uint32_t row)
+{
+    return !row || model->rows[row].thread == 1;
+}
+
+static uint64_t rank_key(uint32_t node, uint32_t rank)
+{
+    return (uint64_t)node << 32 | rank;
+}
+
+/* All threads of a rank are on one node. */
+static void list_ranks(struct accounts *accounts, const struct pass_input *input)
 {
     const struct model *const model = accounts->model;
+    for (uint32_t row = 0; row < model->row_count; row++)
+        accounts->rank_count += starts_rank(model, row);
+    accounts->ranks = xcalloc(accounts->rank_count, sizeof *accounts->ranks);
 
-    for (uint32_t row = 0; row < model->row_count; row++) {
-        if (!row || model->rows[row].thread == 1)
-            *APPEND(accounts->ranks, accounts->rank_count) =
-                (struct rank_account){.first_row = row, .end_ns = UINT64_MAX};
+    for (uint32_t first = 0, end, rank = 0; first < model->row_count; first = end, rank++) {
+        end = first + 1;
+        while (end < model->row_count && !starts_rank(model, end))
+            end++;
 
-        if (!model->rows[row].of_counters)
-            index_put(&accounts->rank_index, model->rows[row].rank, accounts->rank_count - 1);
-        accounts->threads[row].rank = (uint32_t)accounts->rank_count - 1;
-        accounts->ranks[accounts->rank_count - 1].row_count++;
+        if (pass_has_node(input, model->rows[first].node))
+            accounts->ranks[rank] = (struct rank_account){
+                .first_row = first, .row_count = end - first, .end_ns = UINT64_MAX};
+
+        for (uint32_t i = first; i < end; i++) {
+            const struct row *const row = &model->rows[i];
+            if (!pass_has_node(input, row->node))
+                continue;
+
+            accounts->threads[i].rank = rank;
+            if (model->sampled_thread_count && !row->of_counters)
+                index_put(&accounts->rank_index, rank_key(row->node, row->rank), rank);
+        }
+    }
+}
+
+/* Each node has room of its own, so that what is kept does not depend on the other nodes. */
+static void share_room(struct accounts *accounts, const struct layout *layout)
+{
+    size_t threads = 0;
+    for (size_t node = 0; node < layout->node_count; node++)
+        threads += layout->nodes[node].thread_count;
+
+    accounts->room = xcalloc(layout->node_count, sizeof *accounts->room);
+    for (size_t node = 0; node < layout->node_count; node++) {
+        const size_t share =
+            REGION_ACCOUNTS_MAX * layout->nodes[node].thread_count / MAX(threads, 1);
+        accounts->room[node] = (uint32_t)MAX(share, NODE_ACCOUNTS_MIN);
     }
 }
 
@@ -50,7 +88,6 @@ struct accounts *accounts_create(const struct pass_input *input)
     struct accounts *const accounts = xcalloc(1, sizeof *accounts);
     accounts->model = model;
     accounts->tracked = input->threads;
-    accounts->nodes = input->options.nodes;
     accounts->threads = xcalloc(model->row_count, sizeof *accounts->threads);
     accounts->is_incomplete = xcalloc(model->region_count, sizeof *accounts->is_incomplete);
 
@@ -58,7 +95,8 @@ struct accounts *accounts_create(const struct pass_input *input)
     for (size_t i = 0; i < model->region_count; i++)
         accounts->traits[i] = traits_of(&model->regions[i]);
 
-    list_ranks(accounts);
+    list_ranks(accounts, input);
+    share_room(accounts, input->layout);
     return accounts;
 }
 
@@ -68,6 +106,7 @@ void accounts_destroy(void *state)
 
     map_clear(&accounts->region_index);
     map_clear(&accounts->rank_index);
+    free(accounts->room);
     free(accounts->traits);
     free(accounts->is_incomplete);
     free(accounts->regions);
@@ -108,11 +147,13 @@ static struct region_account *find_region_account(struct accounts *accounts, uin
     if (index != NONE)
         return &accounts->regions[index];
 
-    if (accounts->region_count == REGION_ACCOUNTS_MAX) {
+    uint32_t *const room = &accounts->room[accounts->model->rows[row].node];
+    if (!*room) {
         accounts->is_incomplete[region] = true;
         return NULL;
     }
 
+    (*room)--;
     index_put(&accounts->region_index, key, accounts->region_count);
     struct region_account *const account = APPEND(accounts->regions, accounts->region_count);
     *account = (struct region_account){.region = region, .row = row};
@@ -354,7 +395,7 @@ void accounts_take_address(void *state, const struct event *event)
     struct accounts *const accounts = state;
     const struct sampled_thread *const thread =
         &accounts->model->sampled_threads[event->code.thread];
-    const uint32_t index = index_find(&accounts->rank_index, thread->rank);
+    const uint32_t index = index_find(&accounts->rank_index, rank_key(thread->node, thread->rank));
     if (index == NONE)
         return;
 
@@ -369,29 +410,32 @@ void accounts_take_address(void *state, const struct event *event)
         rank->unseen_ns += ns;
 }
 
-void accounts_join(void *state, void *part)
+void accounts_pack(const void *state, struct parcel *parcel)
+{
+    const struct accounts *const accounts = state;
+    PARCEL_PUT(parcel, accounts->has_tallies);
+    SPARSE_PUT(parcel, accounts->threads, accounts->model->row_count);
+    SPARSE_PUT(parcel, accounts->ranks, accounts->rank_count);
+    SPARSE_PUT(parcel, accounts->is_incomplete, accounts->model->region_count);
+
+    PARCEL_PUT(parcel, accounts->region_count);
+    parcel_put(parcel, accounts->regions, accounts->region_count * sizeof *accounts->regions);
+}
+
+void accounts_join(void *state, struct parcel *parcel)
 {
     struct accounts *const accounts = state;
-    const struct accounts *const other = part;
-    accounts->has_tallies |= other->has_tallies;
+    bool has_tallies;
+    PARCEL_TAKE(parcel, has_tallies);
+    accounts->has_tallies |= has_tallies;
 
-    /* All threads of a rank are on one node. */
-    for (size_t i = 0; i < accounts->rank_count; i++) {
-        const struct rank_account *const rank = &other->ranks[i];
-        if (!other->nodes[accounts->model->rows[rank->first_row].node])
-            continue;
+    SPARSE_COPY(parcel, accounts->threads);
+    SPARSE_COPY(parcel, accounts->ranks);
+    SPARSE_COPY(parcel, accounts->is_incomplete);
 
-        accounts->ranks[i] = *rank;
-        for (uint32_t row = rank->first_row; row < rank->first_row + rank->row_count; row++)
-            accounts->threads[row] = other->threads[row];
-    }
-
-    for (size_t i = 0; i < accounts->model->region_count; i++)
-        accounts->is_incomplete[i] |= other->is_incomplete[i];
-    for (size_t i = 0; i < other->region_count; i++) {
-        const struct region_account *const from = &other->regions[i];
-        struct region_account *const to = find_region_account(accounts, from->region, from->row);
-        if (to)
-            *to = *from;
-    }
+    size_t count;
+    PARCEL_TAKE(parcel, count);
+    for (size_t i = 0; i < count; i++)
+        parcel_take(parcel, APPEND(accounts->regions, accounts->region_count),
+                    sizeof *accounts->regions);
 }

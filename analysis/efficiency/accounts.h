@@ -59,7 +59,6 @@ struct region_account {
 struct accounts {
     const struct model *model;
     const struct thread *tracked;
-    const bool *nodes;              /* as in the options */
     struct thread_account *threads; /* by row */
     struct rank_account *ranks;
     struct region_account *regions;
@@ -68,7 +67,8 @@ struct accounts {
     bool has_tallies;
 
     struct region_traits *traits;
-    struct map rank_index; /* by the rank of the model's rows */
+    uint32_t *room;        /* by node: for how many more region accounts */
+    struct map rank_index; /* by node and the rank of the model's rows, if there is a profile */
     struct map region_index;
 };
 
@@ -83,7 +83,8 @@ void accounts_take_tally(void *state, const struct event *event);
 void accounts_take_value(void *state, const struct event *event);
 void accounts_take_address(void *state, const struct event *event);
 void accounts_take_span(void *state, const struct span *span);
-void accounts_join(void *state, void *part);
+void accounts_pack(const void *state, struct parcel *parcel);
+void accounts_join(void *state, struct parcel *parcel);
 
 /* False for one that has only time from before its rank's MPI_Init. */
 bool accounts_region_counts(const struct accounts *accounts, const struct region_account *account);

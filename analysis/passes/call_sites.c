@@ -1,5 +1,6 @@
 /* The source lines from which the time in each MPI function is spent. The trace gives a function's
  * time exactly, and the profile's stacks divide it among its callers. */
+#include <math.h>
 #include <stdlib.h>
 
 #include "analysis/code.h"
@@ -106,20 +107,30 @@ static void take_stack(void *state, const struct event *event)
     add_site(&pass->sites, model->code, &site);
 }
 
-static void join(void *state, void *part)
+static void pack(const void *state, struct parcel *parcel)
+{
+    const struct call_sites *const pass = state;
+    SPARSE_PUT(parcel, pass->sites.all, pass->sites.count);
+}
+
+static void join(void *state, struct parcel *parcel)
 {
     struct call_sites *const pass = state;
-    const struct call_sites *const other = part;
-    for (size_t i = 0; i < other->sites.count; i++)
-        add_site(&pass->sites, pass->input.model->code, &other->sites.all[i]);
+    for (uint32_t i; sparse_take_key(parcel, &i);) {
+        struct site site;
+        PARCEL_TAKE(parcel, site);
+        add_site(&pass->sites, pass->input.model->code, &site);
+    }
 }
 
 static int compare_sites(const void *left, const void *right)
 {
     const struct site *const a = left;
     const struct site *const b = right;
-    if (a->seconds != b->seconds)
-        return a->seconds > b->seconds ? -1 : 1;
+    const double a_seconds = isnan(a->seconds) ? -1 : a->seconds;
+    const double b_seconds = isnan(b->seconds) ? -1 : b->seconds;
+    if (a_seconds != b_seconds)
+        return a_seconds > b_seconds ? -1 : 1;
     if (a->region != b->region)
         return a->region < b->region ? -1 : 1;
     return a->location < b->location ? -1 : 1;
@@ -162,6 +173,7 @@ const struct pass call_sites_pass = {
     .create = create,
     .destroy = destroy,
     .take = {[EVENT_STACK] = take_stack},
+    .pack = pack,
     .join = join,
     .fill = fill,
 };

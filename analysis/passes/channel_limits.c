@@ -33,8 +33,11 @@ static void *create(const struct pass_input *input)
     limits->count = layout->channel_count;
 
     for (size_t i = 0; i < limits->count; i++) {
-        const struct processor *const processor =
-            socket_processor(input->model, layout, layout->channels[i].socket);
+        const uint32_t socket = layout->channels[i].socket;
+        if (!pass_has_node(input, layout->sockets[socket].node))
+            continue;
+
+        const struct processor *const processor = socket_processor(input->model, layout, socket);
         if (processor && !layout->channels[i].hbm)
             limits->of[i].gbs = processor->channel_gbs;
     }
@@ -53,12 +56,16 @@ static void take_rate(void *state, const struct rate *rate)
     limit->exceeded |= limit->ahead_ns > AHEAD_NS_MAX;
 }
 
-static void join(void *state, void *part)
+static void pack(const void *state, struct parcel *parcel)
+{
+    const struct channel_limits *const limits = state;
+    SPARSE_PUT(parcel, limits->of, limits->count);
+}
+
+static void join(void *state, struct parcel *parcel)
 {
     struct channel_limits *const limits = state;
-    const struct channel_limits *const other = part;
-    for (size_t i = 0; i < limits->count; i++)
-        limits->of[i].exceeded |= other->of[i].exceeded;
+    SPARSE_COPY(parcel, limits->of);
 }
 
 static void warn(struct tables *tables, const struct table_row *channel, size_t count)
@@ -106,6 +113,7 @@ const struct pass channel_limits_pass = {
     .create = create,
     .destroy = free,
     .take_rate = take_rate,
+    .pack = pack,
     .join = join,
     .fill = fill,
 };

@@ -22,12 +22,16 @@ struct progress {
     uint64_t sampled_ns[COUNTERS]; /* the useful time at the last sample */
 };
 
+struct useful_count {
+    uint128 count;
+    struct fixed_sum ns; /* for which it was counted */
+};
+
 struct computation {
     const struct model *model;
     bool from_profile; /* no thread reads these counters, so the profile's samples stand in */
     uint32_t counters[COUNTERS];
-    uint128 counts[COUNTERS];
-    double counted_ns[COUNTERS];
+    struct useful_count useful[COUNTERS];
     struct progress rows[];
 };
 
@@ -88,7 +92,7 @@ static void take_state(void *state, const struct event *event)
     if (!pass->from_profile || !has_core_events(node))
         return;
     for (size_t i = 0; i < COUNTERS; i++)
-        pass->counted_ns[i] += (double)(row->until - row->since);
+        fixed_sum_add(&pass->useful[i].ns, (double)(row->until - row->since));
 }
 
 static void take_core_sample(void *state, const struct event *event)
@@ -99,7 +103,7 @@ static void take_core_sample(void *state, const struct event *event)
 
     const size_t which = event->code.event == CORE_CYCLES ? CYCLES : INSTRUCTIONS;
     if (event->time < pass->rows[event->row].until)
-        pass->counts[which] += (uint128)event->code.amount * event->code.weight;
+        pass->useful[which].count += (uint128)event->code.amount * event->code.weight;
 }
 
 /* Counts cannot be divided, so an interval is useful if most of it is. */
@@ -116,18 +120,27 @@ static void take_sample(void *state, const struct event *event)
     row->sampled_ns[which] += useful_ns;
 
     if (ns && 2 * useful_ns > ns && reading_has_count(&event->sample.reading)) {
-        pass->counts[which] += event->sample.reading.count;
-        pass->counted_ns[which] += reading_counted_share(&event->sample.reading) * (double)ns;
+        pass->useful[which].count += event->sample.reading.count;
+        fixed_sum_add(&pass->useful[which].ns,
+                      reading_counted_share(&event->sample.reading) * (double)ns);
     }
 }
 
-static void join(void *state, void *part)
+static void pack(const void *state, struct parcel *parcel)
+{
+    const struct computation *const pass = state;
+    PARCEL_PUT(parcel, pass->useful);
+}
+
+static void join(void *state, struct parcel *parcel)
 {
     struct computation *const pass = state;
-    const struct computation *const other = part;
+    struct useful_count more[COUNTERS];
+    PARCEL_TAKE(parcel, more);
+
     for (size_t i = 0; i < COUNTERS; i++) {
-        pass->counts[i] += other->counts[i];
-        pass->counted_ns[i] += other->counted_ns[i];
+        pass->useful[i].count += more[i].count;
+        fixed_sum_join(&pass->useful[i].ns, more[i].ns);
     }
 }
 
@@ -137,10 +150,11 @@ static void fill(const void *state, const struct pass_input *input, struct table
     const struct computation *const pass = state;
     struct table_row *const row = tables_add_row(tables, "computation", 0);
 
-    table_put_count(row, "instructions", pass->counts[INSTRUCTIONS]);
-    table_put_number(row, "instructions_seconds", pass->counted_ns[INSTRUCTIONS] / 1e9);
-    table_put_count(row, "cycles", pass->counts[CYCLES]);
-    table_put_number(row, "cycles_seconds", pass->counted_ns[CYCLES] / 1e9);
+    table_put_count(row, "instructions", pass->useful[INSTRUCTIONS].count);
+    table_put_number(row, "instructions_seconds",
+                     fixed_sum_value(pass->useful[INSTRUCTIONS].ns) / 1e9);
+    table_put_count(row, "cycles", pass->useful[CYCLES].count);
+    table_put_number(row, "cycles_seconds", fixed_sum_value(pass->useful[CYCLES].ns) / 1e9);
 }
 
 const struct pass computation_pass = {
@@ -149,6 +163,7 @@ const struct pass computation_pass = {
     .destroy = free,
     .take =
         {[EVENT_STATE] = take_state, [EVENT_SAMPLE] = take_sample, [EVENT_CORE] = take_core_sample},
+    .pack = pack,
     .join = join,
     .fill = fill,
 };

@@ -65,8 +65,8 @@ enum { IPC_SAMPLES_MIN = 25 };
 struct sums {
     uint128 amounts[CORE_EVENTS];
     uint64_t samples[CORE_EVENTS];
-    double fill_variance; /* as if samples came at random, which errs on the wide side */
-    uint64_t ns;          /* of a thread, by its addresses */
+    uint128 fill_variance; /* as if samples came at random, which errs on the wide side */
+    uint64_t ns;           /* of a thread, by its addresses */
 };
 
 /* `sums` has the functions, then the regions with the pseudo-regions, then the sampled threads. */
@@ -108,7 +108,7 @@ static void add_sample(struct sums *sums, const struct event *event)
     sums->amounts[event->code.event] += amount;
     sums->samples[event->code.event]++;
     if (event->code.event == CORE_FILLS)
-        sums->fill_variance += (double)amount * (double)amount;
+        sums->fill_variance += amount * amount;
 }
 
 static void take_core_sample(void *state, const struct event *event)
@@ -131,8 +131,11 @@ static void take_address(void *state, const struct event *event)
     pass->sums[pass->first_thread + event->code.thread].ns += code_sample_ns(event);
 }
 
-static void add_sums(struct sums *sums, const struct sums *more)
+static void add_sums(void *sum, const void *addend)
 {
+    struct sums *const sums = sum;
+    const struct sums *const more = addend;
+
     for (enum core_event event = 0; event < CORE_EVENTS; event++) {
         sums->amounts[event] += more->amounts[event];
         sums->samples[event] += more->samples[event];
@@ -141,12 +144,16 @@ static void add_sums(struct sums *sums, const struct sums *more)
     sums->ns += more->ns;
 }
 
-static void join(void *state, void *part)
+static void pack(const void *state, struct parcel *parcel)
+{
+    const struct core_events *const pass = state;
+    SPARSE_PUT(parcel, pass->sums, pass->count);
+}
+
+static void join(void *state, struct parcel *parcel)
 {
     struct core_events *const pass = state;
-    const struct core_events *const other = part;
-    for (size_t i = 0; i < pass->count; i++)
-        add_sums(&pass->sums[i], &other->sums[i]);
+    SPARSE_ADD(parcel, pass->sums, add_sums);
 }
 
 static void put_figure(struct table_row *row, const char *prefix, const char *name, uint128 figure)
@@ -162,7 +169,7 @@ static void put_reads(struct table_row *row, const char *prefix, const struct su
 {
     enum { UNSEEN_SAMPLES = 3 };
     const uint128 bytes = sums->amounts[CORE_FILLS];
-    const uint128 noise = (uint128)(2 * sqrt(sums->fill_variance));
+    const uint128 noise = (uint128)(2 * sqrt((double)sums->fill_variance));
 
     put_figure(row, prefix, "estimated_read_bytes", bytes);
     put_figure(row, prefix, "estimated_read_bytes_low", bytes - MIN(bytes, noise));
@@ -267,6 +274,7 @@ const struct pass core_events_pass = {
     .create = create,
     .destroy = free,
     .take = {[EVENT_ADDRESS] = take_address, [EVENT_CORE] = take_core_sample},
+    .pack = pack,
     .join = join,
     .fill = fill,
 };

@@ -100,17 +100,19 @@ static const struct view flawed_view = {
 struct counter_sums {
     uint128 count;
     uint64_t samples[READING_STATUSES], late_samples;
-    uint64_t first_ns, last_ns; /* first_ns is UINT64_MAX before the first sample */
+    bool has_samples;
+    uint64_t first_ns, last_ns;
     uint64_t longest_ns;
-    double sampled_ns, counted_ns, estimated_ns;
-    double missed, margin; /* see struct estimate */
+    uint128 sampled_ns;
+    struct fixed_sum counted_ns, estimated_ns;
+    struct fixed_sum missed, margin; /* see struct estimate */
     double peak_per_ns;
 };
 
 struct counters {
     const struct model *model;
-    uint64_t *read_until;   /* for each row: the last reading of a counter of threads */
-    double threads_read_ns; /* the time in which threads read any counter */
+    uint64_t *read_until;    /* for each row: the last reading of a counter of threads */
+    uint128 threads_read_ns; /* the time in which threads read any counter */
     struct counter_sums sums[];
 };
 
@@ -120,8 +122,6 @@ static void *create(const struct pass_input *input)
     struct counters *const counters = xcalloc(1, sizeof *counters + count * sizeof *counters->sums);
     counters->model = input->model;
     counters->read_until = xcalloc(input->model->row_count, sizeof *counters->read_until);
-    for (size_t i = 0; i < count; i++)
-        counters->sums[i].first_ns = UINT64_MAX;
     return counters;
 }
 
@@ -138,6 +138,13 @@ static uint64_t configured_period_ns(const struct model *model, uint32_t counter
     return model->reduction.interval_ns ? 0 : model->counters[counter].period_ns;
 }
 
+static void extend_times(struct counter_sums *sums, uint64_t first_ns, uint64_t last_ns)
+{
+    sums->first_ns = sums->has_samples ? MIN(sums->first_ns, first_ns) : first_ns;
+    sums->last_ns = MAX(sums->last_ns, last_ns);
+    sums->has_samples = true;
+}
+
 static void take_sample(void *state, const struct event *event)
 {
     struct counters *const counters = state;
@@ -145,8 +152,7 @@ static void take_sample(void *state, const struct event *event)
     const struct reading *const reading = &event->sample.reading;
     const uint64_t ns = event->time - event->sample.since;
 
-    sums->first_ns = MIN(sums->first_ns, event->sample.since);
-    sums->last_ns = event->time;
+    extend_times(sums, event->sample.since, event->time);
 
     const bool only_starts_counting = !ns && !reading->count;
     if (only_starts_counting)
@@ -154,7 +160,7 @@ static void take_sample(void *state, const struct event *event)
 
     if (counters->model->counters[event->sample.counter].kind == COUNTER_THREAD) {
         uint64_t *const read_until = &counters->read_until[event->row];
-        counters->threads_read_ns += (double)(event->time - MAX(event->sample.since, *read_until));
+        counters->threads_read_ns += event->time - MAX(event->sample.since, *read_until);
         *read_until = event->time;
     }
 
@@ -163,46 +169,60 @@ static void take_sample(void *state, const struct event *event)
         sums->late_samples++;
     sums->samples[reading->status]++;
     sums->longest_ns = MAX(sums->longest_ns, ns);
-    sums->sampled_ns += (double)ns;
+    sums->sampled_ns += ns;
     if (!sample_has_value(event))
         return;
 
-    sums->missed += event->sample.estimate.missed;
-    sums->margin += event->sample.estimate.margin;
+    fixed_sum_add(&sums->missed, event->sample.estimate.missed);
+    fixed_sum_add(&sums->margin, event->sample.estimate.margin);
     if (event->sample.estimate.fills_interval)
-        sums->estimated_ns += (double)ns * (1 - reading_counted_share(reading));
+        fixed_sum_add(&sums->estimated_ns, (double)ns * (1 - reading_counted_share(reading)));
 
     sums->count += reading->count;
-    sums->counted_ns += (double)ns * reading_counted_share(reading);
+    fixed_sum_add(&sums->counted_ns, (double)ns * reading_counted_share(reading));
     if (ns && !model_inflates(counters->model, event->sample.since)) {
         const double per_ns = rate_of_sample(counters->model, event);
         sums->peak_per_ns = MAX(sums->peak_per_ns, per_ns);
     }
 }
 
-static void join(void *state, void *part)
+/* A counter of threads has samples on many nodes. */
+static void add_sums(void *sum, const void *addend)
+{
+    struct counter_sums *const sums = sum;
+    const struct counter_sums *const more = addend;
+
+    sums->count += more->count;
+    for (enum reading_status status = 0; status < READING_STATUSES; status++)
+        sums->samples[status] += more->samples[status];
+    sums->late_samples += more->late_samples;
+    sums->peak_per_ns = MAX(sums->peak_per_ns, more->peak_per_ns);
+
+    extend_times(sums, more->first_ns, more->last_ns);
+    sums->longest_ns = MAX(sums->longest_ns, more->longest_ns);
+    sums->sampled_ns += more->sampled_ns;
+
+    fixed_sum_join(&sums->counted_ns, more->counted_ns);
+    fixed_sum_join(&sums->estimated_ns, more->estimated_ns);
+    fixed_sum_join(&sums->missed, more->missed);
+    fixed_sum_join(&sums->margin, more->margin);
+}
+
+static void pack(const void *state, struct parcel *parcel)
+{
+    const struct counters *const counters = state;
+    PARCEL_PUT(parcel, counters->threads_read_ns);
+    SPARSE_PUT(parcel, counters->sums, counters->model->counter_count);
+}
+
+static void join(void *state, struct parcel *parcel)
 {
     struct counters *const counters = state;
-    const struct counters *const other = part;
+    uint128 threads_read_ns;
+    PARCEL_TAKE(parcel, threads_read_ns);
 
-    counters->threads_read_ns += other->threads_read_ns;
-    for (size_t i = 0; i < counters->model->counter_count; i++) {
-        struct counter_sums *const sums = &counters->sums[i];
-        const struct counter_sums *const more = &other->sums[i];
-        sums->count += more->count;
-        for (enum reading_status status = 0; status < READING_STATUSES; status++)
-            sums->samples[status] += more->samples[status];
-        sums->late_samples += more->late_samples;
-        sums->first_ns = MIN(sums->first_ns, more->first_ns);
-        sums->last_ns = MAX(sums->last_ns, more->last_ns);
-        sums->longest_ns = MAX(sums->longest_ns, more->longest_ns);
-        sums->sampled_ns += more->sampled_ns;
-        sums->counted_ns += more->counted_ns;
-        sums->estimated_ns += more->estimated_ns;
-        sums->missed += more->missed;
-        sums->margin += more->margin;
-        sums->peak_per_ns = MAX(sums->peak_per_ns, more->peak_per_ns);
-    }
+    counters->threads_read_ns += threads_read_ns;
+    SPARSE_ADD(parcel, counters->sums, add_sums);
 }
 
 /* `part_ns` as a share of the time from the counter's first to its last sample, and of the time
@@ -214,8 +234,8 @@ static double percent_of_time(double part_ns, const struct counters *counters, u
     const struct counter *const counter = &counters->model->counters[index];
     const struct counter_sums *const sums = &counters->sums[index];
 
-    double ns = fmax(sums->sampled_ns, counters->threads_read_ns);
-    if (counter->kind != COUNTER_THREAD && sums->first_ns != UINT64_MAX) {
+    double ns = (double)MAX(sums->sampled_ns, counters->threads_read_ns);
+    if (counter->kind != COUNTER_THREAD && sums->has_samples) {
         const struct activity *const node = &nodes[counter->node];
         ns = (double)(MAX(sums->last_ns, node->last_ns) - MIN(sums->first_ns, node->first_ns));
     }
@@ -232,7 +252,7 @@ static double period_ns(const struct counters *counters, uint32_t index)
     uint64_t samples = 0;
     for (enum reading_status status = 0; status < READING_STATUSES; status++)
         samples += counters->sums[index].samples[status];
-    return counters->sums[index].sampled_ns / (double)samples;
+    return (double)counters->sums[index].sampled_ns / (double)samples;
 }
 
 static void add_counter(struct tables *tables, const struct counters *counters, uint32_t index,
@@ -259,12 +279,13 @@ static void add_counter(struct tables *tables, const struct counters *counters, 
     }
 
     if (counted) {
-        const double total = ((double)sums->count + sums->missed) * counter->scale;
+        const double missed = fixed_sum_value(sums->missed);
+        const double margin = fixed_sum_value(sums->margin);
+        const double total = ((double)sums->count + missed) * counter->scale;
         table_put_count(row, "count", sums->count);
         table_put_number(row, "total", total);
-        table_put_number(row, "total_low",
-                         total - fmin(sums->margin, sums->missed) * counter->scale);
-        table_put_number(row, "total_high", total + sums->margin * counter->scale);
+        table_put_number(row, "total_low", total - fmin(margin, missed) * counter->scale);
+        table_put_number(row, "total_high", total + margin * counter->scale);
         table_put_number(row, "mean_per_second", total * 1e9 / (double)model->duration_ns);
     }
 
@@ -274,9 +295,9 @@ static void add_counter(struct tables *tables, const struct counters *counters, 
         table_put_count(row, "late_samples", sums->late_samples);
     table_put_seconds(row, "longest_interval_seconds", sums->longest_ns);
     table_put_number(row, "coverage_percent",
-                     percent_of_time(sums->counted_ns, counters, index, nodes));
+                     percent_of_time(fixed_sum_value(sums->counted_ns), counters, index, nodes));
     table_put_number(row, "estimated_percent",
-                     percent_of_time(sums->estimated_ns, counters, index, nodes));
+                     percent_of_time(fixed_sum_value(sums->estimated_ns), counters, index, nodes));
 
     struct quality quality = {0};
     quality_add(&quality, row);
@@ -297,6 +318,7 @@ const struct pass counters_pass = {
     .create = create,
     .destroy = destroy,
     .take = {[EVENT_SAMPLE] = take_sample},
+    .pack = pack,
     .join = join,
     .fill = fill,
 };

@@ -36,11 +36,11 @@ static const struct view cut_short_view = {
                 {.key = "line", .heading = "source", .text = code_source_text}},
 };
 
-/* Each is NULL if unknown. */
+/* Each is NONE if unknown. */
 struct last_seen {
-    const char *call;                 /* the MPI call that it entered last */
-    const char *region;               /* the innermost that is no MPI call */
-    const struct code_location *code; /* the latest that the profile found outside MPI and OpenMP */
+    uint32_t call;     /* the MPI call that it entered last */
+    uint32_t region;   /* the innermost that is no MPI call */
+    uint32_t location; /* the latest that the profile found outside MPI and OpenMP */
 };
 
 struct cut_short {
@@ -59,6 +59,9 @@ static void *create(const struct pass_input *input)
 
     struct cut_short *const pass = xcalloc(1, sizeof *pass + model->row_count * sizeof *pass->rows);
     pass->input = *input;
+    for (size_t row = 0; row < model->row_count; row++)
+        if (model->rows[row].cut_short && pass_has_node(input, model->rows[row].node))
+            pass->rows[row] = (struct last_seen){.call = NONE, .region = NONE, .location = NONE};
     return pass;
 }
 
@@ -73,7 +76,7 @@ static void take_entry_or_exit(void *state, const struct event *event)
 
     struct last_seen *const seen = &pass->rows[event->row];
     if (event->kind == EVENT_ENTER && model->regions[event->region].kind == REGION_MPI)
-        seen->call = model->regions[event->region].name;
+        seen->call = event->region;
 
     /* The thread has moved on from where the profile last found it, unless the importer ends its
      * call. */
@@ -81,15 +84,15 @@ static void take_entry_or_exit(void *state, const struct event *event)
     const bool ends_open_call = event->kind == EVENT_LEAVE && event->region == row->open_region &&
                                 event->time == row->last_ns;
     if (model->regions[event->region].kind == REGION_MPI && !ends_open_call)
-        seen->code = NULL;
+        seen->location = NONE;
 
     const struct thread *const thread = &pass->input.threads[event->row];
     const uint32_t depth_after = event->kind == EVENT_LEAVE ? thread->depth - 1 : thread->depth;
-    seen->region = NULL;
-    for (uint32_t depth = depth_after; depth > 0 && !seen->region; depth--) {
-        const struct region *const region = &model->regions[thread->frames[depth - 1].region];
-        if (region->kind != REGION_MPI)
-            seen->region = region->name;
+    seen->region = NONE;
+    for (uint32_t depth = depth_after; depth > 0 && seen->region == NONE; depth--) {
+        const uint32_t region = thread->frames[depth - 1].region;
+        if (model->regions[region].kind != REGION_MPI)
+            seen->region = region;
     }
 }
 
@@ -114,7 +117,7 @@ static void take_address(void *state, const struct event *event)
     const bool in_last_call = model->rows[event->row].open_region != NONE &&
                               event->time >= model->rows[event->row].last_ns;
     if (!in_mpi && !in_last_call && is_of_program(model->code, event->code.location))
-        pass->rows[event->row].code = &model->code->locations[event->code.location];
+        pass->rows[event->row].location = event->code.location;
 }
 
 static void take_stack(void *state, const struct event *event)
@@ -126,16 +129,24 @@ static void take_stack(void *state, const struct event *event)
 
     const uint32_t caller = code_mpi_caller(model->code, event->code.stack, NULL);
     if (caller != NONE)
-        pass->rows[event->row].code = &model->code->locations[caller];
+        pass->rows[event->row].location = caller;
 }
 
-static void join(void *state, void *part)
+static void pack(const void *state, struct parcel *parcel)
+{
+    const struct cut_short *const pass = state;
+    SPARSE_PUT(parcel, pass->rows, pass->input.model->row_count);
+}
+
+static void join(void *state, struct parcel *parcel)
 {
     struct cut_short *const pass = state;
-    const struct cut_short *const other = part;
-    for (size_t row = 0; row < pass->input.model->row_count; row++)
-        if (other->input.options.nodes[pass->input.model->rows[row].node])
-            pass->rows[row] = other->rows[row];
+    SPARSE_COPY(parcel, pass->rows);
+}
+
+static const char *region_name(const struct model *model, uint32_t region)
+{
+    return region == NONE ? NULL : model->regions[region].name;
 }
 
 static void fill(const void *state, const struct pass_input *input, struct tables *tables)
@@ -155,13 +166,14 @@ static void fill(const void *state, const struct pass_input *input, struct table
         table_put_text(row, "node", model->nodes[thread->node].name);
         table_put_seconds(row, "last_seen_seconds", thread->last_ns);
 
-        if (pass->rows[i].code)
-            code_put_location(row, model->code, pass->rows[i].code);
-        table_put_text(row, "in_region", pass->rows[i].region);
+        const struct last_seen *const seen = &pass->rows[i];
+        if (seen->location != NONE)
+            code_put_location(row, model->code, &model->code->locations[seen->location]);
+        table_put_text(row, "in_region", region_name(model, seen->region));
         if (thread->open_region == NONE)
-            table_put_text(row, "after_call", pass->rows[i].call);
+            table_put_text(row, "after_call", region_name(model, seen->call));
         else
-            table_put_text(row, "in_call", model->regions[thread->open_region].name);
+            table_put_text(row, "in_call", region_name(model, thread->open_region));
     }
 }
 
@@ -174,6 +186,7 @@ const struct pass cut_short_pass = {
              [EVENT_LEAVE] = take_entry_or_exit,
              [EVENT_ADDRESS] = take_address,
              [EVENT_STACK] = take_stack},
+    .pack = pack,
     .join = join,
     .fill = fill,
 };

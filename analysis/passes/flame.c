@@ -67,12 +67,16 @@ static void take_stack(void *state, const struct event *event)
     flame->stack_ns[event->code.stack] += code_sample_ns(event);
 }
 
-static void join(void *state, void *part)
+static void pack(const void *state, struct parcel *parcel)
+{
+    const struct flame *const flame = state;
+    SPARSE_PUT(parcel, flame->stack_ns, flame->code->stack_count);
+}
+
+static void join(void *state, struct parcel *parcel)
 {
     struct flame *const flame = state;
-    const struct flame *const other = part;
-    for (size_t i = 0; i < flame->code->stack_count; i++)
-        flame->stack_ns[i] += other->stack_ns[i];
+    SPARSE_ADD(parcel, flame->stack_ns, sparse_add_integer);
 }
 
 /* Adds the call if it is new. */
@@ -208,6 +212,7 @@ const struct pass flame_pass = {
     .create = create,
     .destroy = destroy,
     .take = {[EVENT_STACK] = take_stack},
+    .pack = pack,
     .join = join,
     .fill = fill,
 };

@@ -302,10 +302,33 @@ static void take_sample(void *state, const struct event *event)
     attributor_end_interval(attribution->attributor, &counted);
 }
 
-static void join(void *state, void *part)
+static void finish(void *state)
+{
+    const struct attribution *const attribution = state;
+    attributor_finish(attribution->attributor, attribution->boundaries);
+}
+
+static void pack(const void *state, struct parcel *parcel)
+{
+    const struct attribution *const attribution = state;
+    const struct results *const results = &attribution->results;
+
+    PARCEL_PUT(parcel, results->left_out);
+    SPARSE_PUT(parcel, results->shares, results->count);
+    SPARSE_PUT(parcel, results->models, results->count);
+}
+
+static void join(void *state, struct parcel *parcel)
 {
     struct attribution *const attribution = state;
-    results_add(&attribution->results, part);
+    struct results *const results = &attribution->results;
+
+    struct amounts left_out;
+    PARCEL_TAKE(parcel, left_out);
+    amounts_add(&results->left_out, &left_out);
+
+    SPARSE_ADD(parcel, results->shares, share_add);
+    SPARSE_ADD(parcel, results->models, share_add);
 }
 
 /* Each gets the step in the rounded running sum, so that the shares still add up exactly. */
@@ -375,8 +398,7 @@ static void fill(const void *state, const struct pass_input *input, struct table
         if (row->id < function_count && table_number(row, "exclusive_samples") == 0)
             share->measured = idle->measured;
         share_put(row, share);
-        share_put_load(row, share, share->traffic_ns + results.models[row->id].traffic_ns, 1);
-        table_put_number(row, "socket_gbs", share->weighted_gbs / share->traffic_ns);
+        share_put_load(row, share, fixed_sum_value(results.models[row->id].traffic_ns), 1);
     }
     results_free(&results);
 }
@@ -390,6 +412,8 @@ const struct pass function_attribution_pass = {
              [EVENT_CORE] = take_core_sample,
              [EVENT_ADDRESS] = take_address,
              [EVENT_SAMPLE] = take_sample},
+    .finish = finish,
+    .pack = pack,
     .join = join,
     .fill = fill,
 };

@@ -116,17 +116,26 @@ static void take_stack(void *state, const struct event *event)
     functions->stack_ns[event->code.stack] += code_sample_ns(event);
 }
 
-static void join(void *state, void *part)
+static void add_sampled(void *total, const void *addend)
+{
+    struct sampled *const sum = total;
+    const struct sampled *const more = addend;
+    sum->samples += more->samples;
+    sum->ns += more->ns;
+}
+
+static void pack(const void *state, struct parcel *parcel)
+{
+    const struct functions *const functions = state;
+    SPARSE_PUT(parcel, functions->locations, functions->code->location_count);
+    SPARSE_PUT(parcel, functions->stack_ns, functions->code->stack_count);
+}
+
+static void join(void *state, struct parcel *parcel)
 {
     struct functions *const functions = state;
-    const struct functions *const other = part;
-
-    for (size_t i = 0; i < functions->code->location_count; i++) {
-        functions->locations[i].samples += other->locations[i].samples;
-        functions->locations[i].ns += other->locations[i].ns;
-    }
-    for (size_t i = 0; i < functions->code->stack_count; i++)
-        functions->stack_ns[i] += other->stack_ns[i];
+    SPARSE_ADD(parcel, functions->locations, add_sampled);
+    SPARSE_ADD(parcel, functions->stack_ns, sparse_add_integer);
 }
 
 struct function_sums {
@@ -174,8 +183,7 @@ static struct profile_sums add_up(const struct functions *functions)
         const struct sampled *const sampled = &functions->locations[i];
         struct sampled *const exclusive =
             &sums.functions[code_outermost(code, i)->function].exclusive;
-        exclusive->samples += sampled->samples;
-        exclusive->ns += sampled->ns;
+        add_sampled(exclusive, sampled);
         sums.address_ns += sampled->ns;
 
         sums.visit++;
@@ -279,9 +287,7 @@ static struct line_sums *add_up_lines(const struct functions *functions, size_t 
             lines[(*count)++].location = i;
         }
 
-        struct sampled *const sum = &lines[index_find(&known, key)].sampled;
-        sum->samples += functions->locations[i].samples;
-        sum->ns += functions->locations[i].ns;
+        add_sampled(&lines[index_find(&known, key)].sampled, &functions->locations[i]);
     }
 
     map_clear(&known);
@@ -355,6 +361,7 @@ const struct pass functions_pass = {
     .create = create,
     .destroy = destroy,
     .take = {[EVENT_ADDRESS] = take_address, [EVENT_STACK] = take_stack},
+    .pack = pack,
     .join = join,
     .fill = fill,
 };

@@ -222,20 +222,32 @@ static void take_address(void *state, const struct event *event)
             cells[bin] = pass->first_function + function + 1;
 }
 
-static void join(void *state, void *part)
+static void pack(const void *state, struct parcel *parcel)
 {
-    struct lanes *const pass = state;
-    const struct lanes *const other = part;
-
+    const struct lanes *const pass = state;
     for (size_t i = 0; i < pass->lane_count; i++)
         for (enum layer layer = 0; layer < LAYERS; layer++)
-            for (size_t bin = 0; bin < pass->bins; bin++)
-                if (other->lanes[i].cells[layer][bin])
-                    pass->lanes[i].cells[layer][bin] = other->lanes[i].cells[layer][bin];
+            SPARSE_PUT(parcel, pass->lanes[i].cells[layer], pass->bins);
 
-    for (size_t code = 0; code < pass->code_count; code++)
-        for (size_t bin = 0; other->presence[code] && bin < pass->presence_bins; bin++)
-            presence_of(pass, code)[bin] += other->presence[code][bin];
+    for (uint32_t code = 0; code < pass->code_count; code++) {
+        if (!pass->presence[code])
+            continue;
+
+        sparse_put_key(parcel, code);
+        SPARSE_PUT(parcel, pass->presence[code], pass->presence_bins);
+    }
+    sparse_put_key(parcel, NONE);
+}
+
+static void join(void *state, struct parcel *parcel)
+{
+    struct lanes *const pass = state;
+    for (size_t i = 0; i < pass->lane_count; i++)
+        for (enum layer layer = 0; layer < LAYERS; layer++)
+            SPARSE_COPY(parcel, pass->lanes[i].cells[layer]);
+
+    for (uint32_t code; sparse_take_key(parcel, &code);)
+        SPARSE_ADD(parcel, presence_of(pass, code), sparse_add_integer);
 }
 
 /* A digit for each bin, in proportion to the fullest. It is rounded up, so that no call is lost. */
@@ -354,6 +366,7 @@ const struct pass lanes_pass = {
     .destroy = destroy,
     .take = {[EVENT_ADDRESS] = take_address},
     .take_span = take_span,
+    .pack = pack,
     .join = join,
     .fill = fill,
 };

@@ -93,13 +93,16 @@ static void take_rate(void *state, const struct rate *rate)
     sums->peak_attained = fmax(sums->peak_attained, attained);
 }
 
-static void join(void *state, void *part)
+static void pack(const void *state, struct parcel *parcel)
+{
+    const struct latency *const latency = state;
+    SPARSE_PUT(parcel, latency->sockets, latency->input.layout->socket_count);
+}
+
+static void join(void *state, struct parcel *parcel)
 {
     struct latency *const latency = state;
-    const struct latency *const other = part;
-    for (size_t i = 0; i < latency->input.layout->socket_count; i++)
-        if (other->sockets[i].ns > 0)
-            latency->sockets[i] = other->sockets[i];
+    SPARSE_COPY(parcel, latency->sockets);
 }
 
 static void put_socket(struct table_row *row, const struct socket_sums *sums)
@@ -161,6 +164,7 @@ const struct pass latency_pass = {
     .create = create,
     .destroy = free,
     .take_rate = take_rate,
+    .pack = pack,
     .join = join,
     .fill = fill,
 };

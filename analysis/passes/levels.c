@@ -103,11 +103,20 @@ static void take_value(void *state, const struct event *event)
                                     .most = value});
 }
 
-static void join(void *state, void *part)
+static void pack(const void *state, struct parcel *parcel)
 {
-    const struct levels *const other = part;
-    for (size_t i = 0; i < other->count; i++)
-        add_level(state, &other->all[i]);
+    const struct levels *const pass = state;
+    SPARSE_PUT(parcel, pass->all, pass->count);
+}
+
+static void join(void *state, struct parcel *parcel)
+{
+    struct levels *const pass = state;
+    for (uint32_t i; sparse_take_key(parcel, &i);) {
+        struct level level;
+        PARCEL_TAKE(parcel, level);
+        add_level(pass, &level);
+    }
 }
 
 static int compare_levels(const void *left, const void *right)
@@ -144,6 +153,7 @@ const struct pass levels_pass = {
     .create = create,
     .destroy = destroy,
     .take = {[EVENT_VALUE] = take_value},
+    .pack = pack,
     .join = join,
     .fill = fill,
 };

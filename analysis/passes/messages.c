@@ -1,13 +1,10 @@
-/* The payload that MPI moves: between which ranks, by which function and in what sizes, and to and
+/* The payload that MPI moves: by which function and in what sizes, and to and
  * from files. None of it is memory traffic, which the counters measure. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/bounded_sums.h"
 #include "analysis/call_roles.h"
 #include "analysis/pass.h"
-
-enum { PAIRS_MAX = 1 << 18 }; /* all pairs of 512 ranks */
 
 /* Bin 0 has size 0, and bin n the sizes from 2^(n-1) up to 2^n - 1. */
 enum { SIZE_BINS = 64 };
@@ -26,16 +23,6 @@ static const struct table_definition totals_table = {
                 {"file_read_gbs", UNIT_GBS},
                 {"file_write_gbs", UNIT_GBS},
                 {"complete", UNIT_FLAG}},
-};
-
-static const struct table_definition matrix_table = {
-    .name = "messages",
-    .position = 151,
-    .columns = {{"from", UNIT_COUNT},
-                {"to", UNIT_COUNT},
-                {"count", UNIT_COUNT},
-                {"bytes", UNIT_BYTES},
-                {"off_node", UNIT_FLAG}},
 };
 
 static const struct table_definition calls_table = {
@@ -70,13 +57,6 @@ static bool has_messages(const struct table_row *row)
 static bool has_file_access(const struct table_row *row)
 {
     return table_number(row, "file_read_bytes") > 0 || table_number(row, "file_write_bytes") > 0;
-}
-
-static char *off_node_text(const struct table_row *row)
-{
-    if (!table_has(row, "off_node"))
-        return NULL;
-    return xstrdup(table_flag(row, "off_node") ? "yes" : "no");
 }
 
 static const struct view calls_view = {
@@ -120,19 +100,6 @@ static const struct view totals_view = {
                 {.key = "off_node_percent", .heading = "% between nodes"}},
 };
 
-static const struct view matrix_view = {
-    .title = "Busiest pairs of ranks",
-    .table = "messages",
-    .position = 203,
-    .highest_first = "bytes",
-    .rows_max = 8,
-    .columns = {{.key = "from", .heading = "from"},
-                {.key = "to", .heading = "to"},
-                {.key = "count", .heading = "messages"},
-                {.key = "bytes", .heading = "payload"},
-                {.key = "off_node", .heading = "leaves the node", .text = off_node_text}},
-};
-
 static const struct view files_view = {
     .title = "MPI-IO",
     .table = "payload",
@@ -174,7 +141,6 @@ struct function {
 struct messages {
     const struct model *model;
     const struct thread *threads;
-    struct bounded_sums pairs; /* bytes and counts, by the rows of sender and receiver */
     struct volume all, off_node;
     uint64_t (*file_ns)[ACCESSES]; /* for each row */
     bool has_hidden_time;
@@ -203,7 +169,6 @@ static void *create(const struct pass_input *input)
     struct messages *const pass = xcalloc(1, sizeof *pass + count * sizeof *pass->functions);
     pass->model = model;
     pass->threads = input->threads;
-    pass->pairs.limit = PAIRS_MAX;
     pass->file_ns = xcalloc(model->row_count, sizeof *pass->file_ns);
     pass->function_count = count;
 
@@ -222,7 +187,6 @@ static void destroy(void *state)
         for (size_t kind = 0; kind < PAYLOAD_KINDS; kind++)
             free(pass->functions[i].histograms[kind]);
 
-    bounded_sums_clear(&pass->pairs);
     free(pass->file_ns);
     free(pass);
 }
@@ -259,12 +223,6 @@ static void add_payload(struct function *function, enum payload_kind kind, uint6
     histogram->most = MAX(histogram->most, bytes);
 }
 
-/* A rank's messages are filed under the row of its first thread. */
-static uint32_t first_row(const struct model *model, uint32_t row)
-{
-    return row - MIN(row, model->rows[row].thread - 1);
-}
-
 static void take_message(void *state, const struct event *event)
 {
     struct messages *const pass = state;
@@ -275,11 +233,6 @@ static void take_message(void *state, const struct event *event)
     add_volume(&pass->all, volume);
     if (model->rows[event->row].node != model->rows[event->message.to].node)
         add_volume(&pass->off_node, volume);
-    bounded_sums_add(&pass->pairs,
-                     (struct bounded_sum){.owner = first_row(model, event->row),
-                                          .detail = first_row(model, event->message.to),
-                                          .amount = event->message.bytes,
-                                          .extra = 1});
 }
 
 static void take_receive(void *state, const struct event *event)
@@ -329,37 +282,62 @@ static void take_state(void *state, const struct event *event)
     pass->has_hidden_time |= event->state.state == STATE_NOT_TRACING;
 }
 
-static void join_function(struct function *function, const struct function *other)
+static void join_function(struct function *function, struct parcel *parcel)
 {
-    function->ns += other->ns;
-    for (enum payload_kind kind = 0; kind < PAYLOAD_KINDS; kind++) {
-        const struct histogram *const added = other->histograms[kind];
-        if (!added)
-            continue;
+    uint128 ns;
+    PARCEL_TAKE(parcel, ns);
+    function->ns += ns;
 
-        struct histogram *const histogram = histogram_of(function, kind);
-        histogram->least = MIN(histogram->least, added->least);
-        histogram->most = MAX(histogram->most, added->most);
+    for (uint32_t kind; sparse_take_key(parcel, &kind);) {
+        struct histogram more;
+        PARCEL_TAKE(parcel, more);
+
+        struct histogram *const histogram = histogram_of(function, (enum payload_kind)kind);
+        histogram->least = MIN(histogram->least, more.least);
+        histogram->most = MAX(histogram->most, more.most);
         for (size_t bin = 0; bin < SIZE_BINS; bin++)
-            add_volume(&histogram->bins[bin], added->bins[bin]);
+            add_volume(&histogram->bins[bin], more.bins[bin]);
     }
 }
 
-static void join(void *state, void *part)
+static void pack(const void *state, struct parcel *parcel)
+{
+    const struct messages *const pass = state;
+    PARCEL_PUT(parcel, pass->all);
+    PARCEL_PUT(parcel, pass->off_node);
+    PARCEL_PUT(parcel, pass->has_hidden_time);
+    SPARSE_PUT(parcel, pass->file_ns, pass->model->row_count);
+
+    for (const struct function *function = pass->functions;
+         function < pass->functions + pass->function_count; function++) {
+        PARCEL_PUT(parcel, function->ns);
+        for (enum payload_kind kind = 0; kind < PAYLOAD_KINDS; kind++) {
+            if (!function->histograms[kind])
+                continue;
+
+            sparse_put_key(parcel, kind);
+            parcel_put(parcel, function->histograms[kind], sizeof(struct histogram));
+        }
+        sparse_put_key(parcel, NONE);
+    }
+}
+
+static void join(void *state, struct parcel *parcel)
 {
     struct messages *const pass = state;
-    const struct messages *const other = part;
+    struct volume all, off_node;
+    bool has_hidden_time;
+    PARCEL_TAKE(parcel, all);
+    PARCEL_TAKE(parcel, off_node);
+    PARCEL_TAKE(parcel, has_hidden_time);
 
-    add_volume(&pass->all, other->all);
-    add_volume(&pass->off_node, other->off_node);
-    pass->has_hidden_time |= other->has_hidden_time;
-    for (size_t i = 0; i < other->pairs.count; i++)
-        bounded_sums_add(&pass->pairs, other->pairs.all[i]);
+    add_volume(&pass->all, all);
+    add_volume(&pass->off_node, off_node);
+    pass->has_hidden_time |= has_hidden_time;
+    SPARSE_COPY(parcel, pass->file_ns);
+
     for (size_t i = 0; i < pass->function_count; i++)
-        join_function(&pass->functions[i], &other->functions[i]);
-    for (size_t row = 0; row < pass->model->row_count; row++)
-        for (size_t access = 0; access < ACCESSES; access++)
-            pass->file_ns[row][access] += other->file_ns[row][access];
+        join_function(&pass->functions[i], parcel);
 }
 
 static struct volume total_of(const struct histogram *histogram)
@@ -401,24 +379,6 @@ static void fill_function(const struct function *function, const char *name, enu
         table_put_count(row, "min_bytes", (UINT64_C(1) << bin) / 2);
         table_put_count(row, "max_bytes", (UINT64_C(1) << bin) - 1);
     }
-}
-
-static void fill_matrix(const struct messages *pass, struct tables *tables)
-{
-    const struct row *const rows = pass->model->rows;
-    struct bounded_sum *const pairs = bounded_sums_by_owner(&pass->pairs);
-    for (const struct bounded_sum *pair = pairs; pair < pairs + pass->pairs.count; pair++) {
-        struct table_row *const row = tables_add_row(tables, "messages", NONE);
-        table_put_count(row, "from", rows[pair->owner].rank);
-        table_put_count(row, "count", pair->extra);
-        table_put_count(row, "bytes", pair->amount);
-        if (pair->detail == NONE)
-            continue;
-
-        table_put_count(row, "to", rows[pair->detail].rank);
-        table_put_flag(row, "off_node", rows[pair->owner].node != rows[pair->detail].node);
-    }
-    free(pairs);
 }
 
 /* The job's rate is over the time of the thread that took longest. Some traces give no sizes. */
@@ -474,7 +434,6 @@ static void fill(const void *state, const struct pass_input *input, struct table
     const struct messages *const pass = state;
     const struct model *const model = input->model;
     fill_totals(pass, tables);
-    fill_matrix(pass, tables);
 
     for (size_t i = 0; i < pass->function_count; i++) {
         const char *const name = i < model->region_count ? model->regions[i].name : "(not shown)";
@@ -485,8 +444,8 @@ static void fill(const void *state, const struct pass_input *input, struct table
 }
 
 const struct pass messages_pass = {
-    .tables = {&totals_table, &matrix_table, &calls_table, &sizes_table},
-    .views = {&calls_view, &sizes_view, &totals_view, &matrix_view, &files_view},
+    .tables = {&totals_table, &calls_table, &sizes_table},
+    .views = {&calls_view, &sizes_view, &totals_view, &files_view},
     .create = create,
     .destroy = destroy,
     .take = {[EVENT_STATE] = take_state,
@@ -495,6 +454,7 @@ const struct pass messages_pass = {
              [EVENT_MESSAGE] = take_message,
              [EVENT_RECEIVE] = take_receive,
              [EVENT_VALUE] = take_value},
+    .pack = pack,
     .join = join,
     .fill = fill,
 };

@@ -28,7 +28,9 @@ static const struct shape {
 
 /* An equal part of the run. */
 struct bin {
-    double integral, ns, peak;
+    struct fixed_sum integral;
+    uint64_t ns;
+    double peak;
 };
 
 struct series {
@@ -45,7 +47,8 @@ struct plot {
 
 /* The highest point that fell on a step of a curve, and the time spent on that step. */
 struct spot {
-    double gbs, latency_ns, ns;
+    double gbs, latency_ns;
+    uint128 ns;
 };
 
 struct plots {
@@ -130,19 +133,26 @@ static void destroy(void *state)
     free(plots);
 }
 
-static void add_to_bin(struct bin *bin, struct bin more)
+static void add_to_bin(void *sum, const void *addend)
 {
-    bin->integral += more.integral;
-    bin->ns += more.ns;
-    bin->peak = MAX(bin->peak, more.peak);
+    struct bin *const bin = sum;
+    const struct bin *const more = addend;
+
+    fixed_sum_join(&bin->integral, more->integral);
+    bin->ns += more->ns;
+    bin->peak = MAX(bin->peak, more->peak);
 }
 
-static void add_to_spot(struct spot *spot, struct spot more)
+static void add_to_spot(void *sum, const void *addend)
 {
-    spot->ns += more.ns;
-    if (more.gbs > spot->gbs) {
-        spot->gbs = more.gbs;
-        spot->latency_ns = more.latency_ns;
+    struct spot *const spot = sum;
+    const struct spot *const more = addend;
+    spot->ns += more->ns;
+
+    const bool wins_tie = more->gbs == spot->gbs && more->latency_ns > spot->latency_ns;
+    if (more->gbs > spot->gbs || wins_tie) {
+        spot->gbs = more->gbs;
+        spot->latency_ns = more->latency_ns;
     }
 }
 
@@ -156,8 +166,9 @@ static void add_value(struct plots *plots, size_t kind, uint32_t member, uint64_
     struct bin *const bins = plot->series[plot->series_of_member[member]].bins;
     for (uint64_t i = since / plot->bin_ns; since < until && i < shapes[kind].bins; i++) {
         const uint64_t end = MIN(until, (i + 1) * plot->bin_ns);
-        const double ns = (double)(end - since);
-        add_to_bin(&bins[i], (struct bin){.integral = value * ns, .ns = ns, .peak = peak});
+        fixed_sum_add(&bins[i].integral, value * (double)(end - since));
+        bins[i].ns += end - since;
+        bins[i].peak = MAX(bins[i].peak, peak);
         since = end;
     }
 }
@@ -185,26 +196,31 @@ static void take_rate(void *state, const struct rate *rate)
 
     const struct mess mess = curves_evaluate(curves, rate->read_gbs, rate->write_gbs);
     const size_t step = (size_t)(fmin(rate->value / mess.max_gbs, 1) * CURVE_STEPS);
-    const struct spot spot = {.gbs = rate->value,
-                              .latency_ns = mess.latency_ns,
-                              .ns = (double)(rate->until - rate->since)};
-    add_to_spot(&plots->spots[mess.curve - curves->of][step], spot);
+    const struct spot spot = {
+        .gbs = rate->value, .latency_ns = mess.latency_ns, .ns = rate->until - rate->since};
+    add_to_spot(&plots->spots[mess.curve - curves->of][step], &spot);
 }
 
-static void join(void *state, void *part)
+static void pack(const void *state, struct parcel *parcel)
 {
-    struct plots *const plots = state;
-    const struct plots *const other = part;
-
+    const struct plots *const plots = state;
     for (size_t kind = 0; kind < PLOTS; kind++)
         for (size_t i = 0; i < plots->plots[kind].series_count; i++)
-            for (size_t bin = 0; bin < shapes[kind].bins; bin++)
-                add_to_bin(&plots->plots[kind].series[i].bins[bin],
-                           other->plots[kind].series[i].bins[bin]);
+            SPARSE_PUT(parcel, plots->plots[kind].series[i].bins, shapes[kind].bins);
 
     for (size_t curve = 0; curve < CURVES_MAX; curve++)
-        for (size_t step = 0; step <= CURVE_STEPS; step++)
-            add_to_spot(&plots->spots[curve][step], other->spots[curve][step]);
+        SPARSE_PUT(parcel, plots->spots[curve], CURVE_STEPS + 1);
+}
+
+static void join(void *state, struct parcel *parcel)
+{
+    struct plots *const plots = state;
+    for (size_t kind = 0; kind < PLOTS; kind++)
+        for (size_t i = 0; i < plots->plots[kind].series_count; i++)
+            SPARSE_ADD(parcel, plots->plots[kind].series[i].bins, add_to_bin);
+
+    for (size_t curve = 0; curve < CURVES_MAX; curve++)
+        SPARSE_ADD(parcel, plots->spots[curve], add_to_spot);
 }
 
 static char *member_name(const struct pass_input *input, size_t kind, uint32_t member)
@@ -254,7 +270,7 @@ static json_t *series_json(const struct pass_input *input, size_t kind, const st
     json_t *const means = json_array();
     json_t *const peaks = json_array();
     for (const struct bin *bin = series->bins; bin < series->bins + shapes[kind].bins; bin++) {
-        json_array_append_new(means, plot_number(bin->integral / bin->ns));
+        json_array_append_new(means, plot_number(fixed_sum_value(bin->integral) / (double)bin->ns));
         if (shapes[kind].with_peaks)
             json_array_append_new(peaks, plot_number(bin->ns > 0 ? bin->peak : NAN));
     }
@@ -293,7 +309,7 @@ static json_t *spots_json(const struct plots *plots)
             const struct spot *const spot = &plots->spots[curve][step];
             if (spot->ns > 0)
                 json_array_append_new(
-                    list, json_pack("[fff]", spot->gbs, spot->latency_ns, spot->ns / 1e9));
+                    list, json_pack("[fff]", spot->gbs, spot->latency_ns, (double)spot->ns / 1e9));
         }
     }
     return list;
@@ -323,6 +339,7 @@ const struct pass plots_pass = {
     .destroy = destroy,
     .take = {[EVENT_STATE] = take_state},
     .take_rate = take_rate,
+    .pack = pack,
     .join = join,
     .fill = fill,
 };

@@ -77,7 +77,7 @@ struct prediction {
     uint32_t *marking_counters;     /* for each socket */
 
     /* Each reading's cycles a nanosecond, weighted by its cycles so that sleep hardly counts. */
-    double weighted_ghz, cycles;
+    struct fixed_sum weighted_ghz, cycles;
 };
 
 static void *create(const struct pass_input *input)
@@ -145,8 +145,8 @@ static void take_count(struct prediction *pass, enum preset which, const struct 
         return;
 
     if (which == PRESET_CYCLES) {
-        pass->weighted_ghz += count * count / ns;
-        pass->cycles += count;
+        fixed_sum_add(&pass->weighted_ghz, count * count / ns);
+        fixed_sum_add(&pass->cycles, count);
     }
 
     const struct socket_range sockets = layout_thread_sockets(
@@ -179,20 +179,34 @@ static void take_rate(void *state, const struct rate *rate)
         series_add_traffic(pass->series[rate->index], rate);
 }
 
-static void join(void *state, void *part)
+static void pack(const void *state, struct parcel *parcel)
+{
+    const struct prediction *const pass = state;
+    const struct layout *const layout = pass->input.layout;
+    PARCEL_PUT(parcel, pass->weighted_ghz);
+    PARCEL_PUT(parcel, pass->cycles);
+
+    for (uint32_t socket = 0; socket < layout->socket_count; socket++) {
+        if (!pass->series[socket] || !pass_has_node(&pass->input, layout->sockets[socket].node))
+            continue;
+
+        sparse_put_key(parcel, socket);
+        series_pack(pass->series[socket], parcel);
+    }
+    sparse_put_key(parcel, NONE);
+}
+
+static void join(void *state, struct parcel *parcel)
 {
     struct prediction *const pass = state;
-    struct prediction *const other = part;
-    pass->weighted_ghz += other->weighted_ghz;
-    pass->cycles += other->cycles;
+    struct fixed_sum weighted_ghz, cycles;
+    PARCEL_TAKE(parcel, weighted_ghz);
+    PARCEL_TAKE(parcel, cycles);
+    fixed_sum_join(&pass->weighted_ghz, weighted_ghz);
+    fixed_sum_join(&pass->cycles, cycles);
 
-    for (size_t i = 0; i < pass->input.layout->socket_count; i++) {
-        if (other->input.options.nodes[pass->input.layout->sockets[i].node]) {
-            series_destroy(pass->series[i]);
-            pass->series[i] = other->series[i];
-            other->series[i] = NULL;
-        }
-    }
+    for (uint32_t socket; sparse_take_key(parcel, &socket);)
+        series_unpack(pass->series[socket], parcel);
 }
 
 /* For the run or a region. */
@@ -338,7 +352,8 @@ static void describe(struct tables *tables, const struct table_row *row)
 static void fill(const void *state, const struct pass_input *input, struct tables *tables)
 {
     const struct prediction *const pass = state;
-    const double running_ghz = pass->weighted_ghz / pass->cycles;
+    const double cycles = fixed_sum_value(pass->cycles);
+    const double running_ghz = fixed_sum_value(pass->weighted_ghz) / cycles;
     struct table_row *const row = tables_add_row(tables, "prediction", 0);
     struct outcome run = {0};
     struct outcome *const regions =
@@ -360,7 +375,7 @@ static void fill(const void *state, const struct pass_input *input, struct table
     }
 
     /* Threads on sockets without a series count as not covered too. */
-    run.counted_cycles = pass->cycles;
+    run.counted_cycles = cycles;
     put_changes(row, &run, running_ghz);
     table_put_number(row, "covered_percent", fmin(covered_percent(&run), 100));
     describe(tables, row);
@@ -378,6 +393,7 @@ const struct pass prediction_pass = {
     .destroy = destroy,
     .take = {[EVENT_SAMPLE] = take_sample},
     .take_rate = take_rate,
+    .pack = pack,
     .join = join,
     .fill = fill,
 };

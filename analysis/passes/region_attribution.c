@@ -129,12 +129,10 @@ static void results_add(struct results *results, const struct attribution *attri
         share_add(&results->shares[i], &attribution->results.shares[i]);
     results->stopped_ns = MAX(results->stopped_ns, attribution->results.stopped_ns);
 
-    struct results sums = *results;
-    sums.nestings = attribution->nestings;
     for (uint32_t socket = 0; socket < attribution->input.layout->socket_count; socket++) {
         amounts_add(&results->idle[socket], &attribution->results.idle[socket]);
         attributor_preview(attribution->attributor, socket, attribution->boundaries,
-                           &(struct portion_taker){take_portion, &sums});
+                           &(struct portion_taker){take_portion, results});
     }
 }
 
@@ -171,7 +169,8 @@ static void *create(const struct pass_input *input)
         xcalloc(input->layout->socket_count, sizeof *attribution->charged_until);
     attribution->threads = xcalloc(model->row_count, sizeof *attribution->threads);
     for (uint32_t row = 0; row < model->row_count; row++)
-        place_thread(attribution, row);
+        if (pass_has_node(input, model->rows[row].node))
+            place_thread(attribution, row);
     return attribution;
 }
 
@@ -214,9 +213,11 @@ static void charge_thread(struct attribution *attribution, const struct span *sp
 static void take_span(void *state, const struct span *span)
 {
     struct attribution *const attribution = state;
+    const struct socket_range sockets = attribution->threads[span->row].sockets;
+
     charge_thread(attribution, span);
-    boundaries_see_job(attribution->boundaries, attribution->threads[span->row].sockets.first,
-                       span->until);
+    if (sockets.first < sockets.end)
+        boundaries_see_job(attribution->boundaries, sockets.first, span->until);
 }
 
 static void take_entry(void *state, const struct event *event)
@@ -276,10 +277,33 @@ static void take_sample(void *state, const struct event *event)
     attributor_end_interval(attribution->attributor, &counted);
 }
 
-static void join(void *state, void *part)
+static void finish(void *state)
+{
+    const struct attribution *const attribution = state;
+    attributor_finish(attribution->attributor, attribution->boundaries);
+}
+
+static void pack(const void *state, struct parcel *parcel)
+{
+    const struct attribution *const attribution = state;
+    const struct results *const results = &attribution->results;
+
+    PARCEL_PUT(parcel, results->stopped_ns);
+    SPARSE_PUT(parcel, results->shares, attribution->share_count);
+    SPARSE_PUT(parcel, results->idle, attribution->input.layout->socket_count);
+}
+
+static void join(void *state, struct parcel *parcel)
 {
     struct attribution *const attribution = state;
-    results_add(&attribution->results, part);
+    struct results *const results = &attribution->results;
+
+    uint64_t stopped_ns;
+    PARCEL_TAKE(parcel, stopped_ns);
+    results->stopped_ns = MAX(results->stopped_ns, stopped_ns);
+
+    SPARSE_ADD(parcel, results->shares, share_add);
+    SPARSE_COPY(parcel, results->idle);
 }
 
 /* Gives the longest period of the socket's counters, or NAN. */
@@ -340,8 +364,7 @@ static void put_region(struct table_row *row, const struct share *share, double 
 
     amounts_put(row, "", &inclusive, &share->measured);
     share_put(row, share);
-    share_put_load(row, share, share->traffic_ns, sockets_a_thread);
-    table_put_number(row, "socket_gbs", share->weighted_gbs / share->traffic_ns);
+    share_put_load(row, share, 0, sockets_a_thread);
 
     const double periods = table_number(row, "mean_seconds") / period_seconds;
     if (!isnan(periods))
@@ -389,6 +412,8 @@ const struct pass region_attribution_pass = {
     .destroy = destroy,
     .take = {[EVENT_ENTER] = take_entry, [EVENT_PLACE] = take_place, [EVENT_SAMPLE] = take_sample},
     .take_span = take_span,
+    .finish = finish,
+    .pack = pack,
     .join = join,
     .fill = fill,
 };

@@ -51,7 +51,7 @@ struct region_energy {
     uint64_t *charged_until; /* for each row */
     const char **names;
     size_t name_count, region_count;
-    double *joules; /* by name and region */
+    struct fixed_sum *nanojoules; /* by name and region */
 };
 
 static bool is_other_energy(const struct counter *counter)
@@ -98,7 +98,7 @@ static void *create(const struct pass_input *input)
     add_meters(pass, model);
 
     pass->region_count = model->region_count + PSEUDO_REGIONS;
-    pass->joules = xcalloc(pass->name_count * pass->region_count, sizeof *pass->joules);
+    pass->nanojoules = xcalloc(pass->name_count * pass->region_count, sizeof *pass->nanojoules);
     return pass;
 }
 
@@ -122,7 +122,7 @@ static void destroy(void *state)
     free(pass->nodes);
     free(pass->charged_until);
     free(pass->names);
-    free(pass->joules);
+    free(pass->nanojoules);
     free(pass);
 }
 
@@ -191,22 +191,31 @@ static void take_sample(void *state, const struct event *event)
     const uint64_t interval_ns = event->time - event->sample.since;
     const struct map *const ns = &meter->since_sample.of_region;
     if (interval_ns && reading_has_count(&event->sample.reading)) {
-        const double per_ns = (double)event->sample.reading.count * counter->scale /
-                              (double)MAX(meter->since_sample.all_ns, interval_ns);
-        double *const joules = pass->joules + meter->name * pass->region_count;
+        const double watts = (double)event->sample.reading.count * counter->scale * 1e9 /
+                             (double)MAX(meter->since_sample.all_ns, interval_ns);
+        struct fixed_sum *const sums = pass->nanojoules + meter->name * pass->region_count;
         for (size_t i = 0; i < ns->capacity; i++)
             if (ns->slots[i].value)
-                joules[ns->slots[i].key] += per_ns * (double)ns->slots[i].value;
+                fixed_sum_add(&sums[ns->slots[i].key], watts * (double)ns->slots[i].value);
     }
     clear_times(&meter->since_sample);
 }
 
-static void join(void *state, void *part)
+static void add_energy(void *sum, const void *more)
+{
+    fixed_sum_join(sum, *(const struct fixed_sum *)more);
+}
+
+static void pack(const void *state, struct parcel *parcel)
+{
+    const struct region_energy *const pass = state;
+    SPARSE_PUT(parcel, pass->nanojoules, pass->name_count * pass->region_count);
+}
+
+static void join(void *state, struct parcel *parcel)
 {
     struct region_energy *const pass = state;
-    const struct region_energy *const other = part;
-    for (size_t i = 0; i < pass->name_count * pass->region_count; i++)
-        pass->joules[i] += other->joules[i];
+    SPARSE_ADD(parcel, pass->nanojoules, add_energy);
 }
 
 static void fill(const void *state, const struct pass_input *input, struct tables *tables)
@@ -218,7 +227,8 @@ static void fill(const void *state, const struct pass_input *input, struct table
     for (size_t i = 0; i < regions->row_count; i++) {
         const struct table_row *const region = regions->rows[i];
         for (size_t name = 0; name < pass->name_count; name++) {
-            const double joules = pass->joules[name * pass->region_count + region->id];
+            const double joules =
+                fixed_sum_value(pass->nanojoules[name * pass->region_count + region->id]) / 1e9;
             if (joules == 0)
                 continue;
 
@@ -238,6 +248,7 @@ const struct pass region_energy_pass = {
     .destroy = destroy,
     .take = {[EVENT_SAMPLE] = take_sample},
     .take_span = take_span,
+    .pack = pack,
     .join = join,
     .fill = fill,
 };

@@ -64,7 +64,8 @@ struct calls {
     uint64_t count;
     uint64_t counted_only; /* of those, the calls that the trace counts and does not show */
     uint64_t least_ns, most_ns;
-    double squares;       /* the sum of the squared durations; NAN if the trace has lost them */
+    bool lost_squares;    /* the trace does not have all of them */
+    uint128 squares;      /* the sum of the squared durations */
     uint128 ns;           /* of all calls */
     uint128 outermost_ns; /* the same without calls inside a call of the same region */
 };
@@ -90,8 +91,6 @@ static void *create(const struct pass_input *input)
     regions->model = input->model;
     regions->threads = input->threads;
     regions->count = count;
-    for (size_t i = 0; i < count; i++)
-        regions->sums[i].calls.least_ns = UINT64_MAX;
     return regions;
 }
 
@@ -100,10 +99,11 @@ static inline void add_calls(struct calls *sum, const struct calls *more)
     if (!more->count)
         return;
 
-    sum->least_ns = MIN(sum->least_ns, more->least_ns);
+    sum->least_ns = sum->count ? MIN(sum->least_ns, more->least_ns) : more->least_ns;
     sum->most_ns = MAX(sum->most_ns, more->most_ns);
     sum->count += more->count;
     sum->counted_only += more->counted_only;
+    sum->lost_squares |= more->lost_squares;
     sum->squares += more->squares;
     sum->ns += more->ns;
     sum->outermost_ns += more->outermost_ns;
@@ -124,7 +124,7 @@ static void take_exit(void *state, const struct event *event)
     const struct calls call = {.count = 1,
                                .least_ns = ns,
                                .most_ns = ns,
-                               .squares = (double)ns * (double)ns,
+                               .squares = (uint128)ns * ns,
                                .ns = ns,
                                .outermost_ns = frame->recursive ? 0 : ns};
     add_calls(&regions->sums[frame->region].calls, &call);
@@ -147,16 +147,17 @@ static void take_tally(void *state, const struct event *event)
 {
     struct regions *const regions = state;
     const uint64_t ns = event->tally.ns;
-    const bool lost_squares = ns && event->tally.squares == 0;
+    const double squares = (double)event->tally.squares * (double)ns * (double)ns;
+    const bool has_squares = squares > 0 && squares < 0x1p127;
 
-    const struct calls tallied = {
-        .count = event->tally.calls,
-        .counted_only = event->tally.calls,
-        .least_ns = event->tally.least_ns,
-        .most_ns = event->tally.most_ns,
-        .squares = lost_squares ? NAN : (double)event->tally.squares * (double)ns * (double)ns,
-        .ns = ns,
-        .outermost_ns = ns};
+    const struct calls tallied = {.count = event->tally.calls,
+                                  .counted_only = event->tally.calls,
+                                  .least_ns = event->tally.least_ns,
+                                  .most_ns = event->tally.most_ns,
+                                  .lost_squares = ns && !has_squares,
+                                  .squares = has_squares ? (uint128)rint(squares) : 0,
+                                  .ns = ns,
+                                  .outermost_ns = ns};
     add_calls(&regions->sums[event->tally.region].calls, &tallied);
 }
 
@@ -172,16 +173,27 @@ static void take_own_time(void *state, const struct event *event)
     regions->sums[pseudo_region(regions->model, PSEUDO_OUTSIDE)].moved_ns -= event->own_time.ns;
 }
 
-static void join(void *state, void *part)
+static void add_sums(void *sum, const void *addend)
+{
+    struct region_sums *const sums = sum;
+    const struct region_sums *const more = addend;
+
+    add_calls(&sums->calls, &more->calls);
+    sums->exclusive_ns += more->exclusive_ns;
+    sums->moved_ns += more->moved_ns;
+    sums->recursive_ns += more->recursive_ns;
+}
+
+static void pack(const void *state, struct parcel *parcel)
+{
+    const struct regions *const regions = state;
+    SPARSE_PUT(parcel, regions->sums, regions->count);
+}
+
+static void join(void *state, struct parcel *parcel)
 {
     struct regions *const regions = state;
-    const struct regions *const other = part;
-    for (size_t i = 0; i < regions->count; i++) {
-        add_calls(&regions->sums[i].calls, &other->sums[i].calls);
-        regions->sums[i].exclusive_ns += other->sums[i].exclusive_ns;
-        regions->sums[i].moved_ns += other->sums[i].moved_ns;
-        regions->sums[i].recursive_ns += other->sums[i].recursive_ns;
-    }
+    SPARSE_ADD(parcel, regions->sums, add_sums);
 }
 
 /* Calls that are not shown are reported some time after they ended, so a part of a run may have
@@ -229,10 +241,10 @@ static void put_times(struct table_row *row, const struct region_sums *sums)
 
     const double mean_ns = (double)all->ns / (double)all->count;
     table_put_number(row, "mean_seconds", mean_ns / 1e9);
-    if (isnan(all->squares))
+    if (all->lost_squares)
         return;
 
-    const double variance = all->squares / (double)all->count - mean_ns * mean_ns;
+    const double variance = (double)all->squares / (double)all->count - mean_ns * mean_ns;
     table_put_seconds(row, "min_seconds", all->least_ns);
     table_put_seconds(row, "max_seconds", all->most_ns);
     table_put_number(row, "stddev_seconds", sqrt(fmax(variance, 0)) / 1e9);
@@ -293,6 +305,7 @@ const struct pass regions_pass = {
         {[EVENT_LEAVE] = take_exit, [EVENT_TALLY] = take_tally, [EVENT_OWN_TIME] = take_own_time},
     .take_span = take_span,
     .take_device_exit = take_device_exit,
+    .pack = pack,
     .join = join,
     .fill = fill,
 };

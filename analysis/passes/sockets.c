@@ -214,16 +214,20 @@ static void take_rate(void *state, const struct rate *rate)
         *peak = MAX(*peak, rate->value);
 }
 
-static void join(void *state, void *part)
+static void pack(const void *state, struct parcel *parcel)
+{
+    const struct sockets *const sockets = state;
+    SPARSE_PUT(parcel, sockets->amounts, sockets->model->counter_count);
+    for (enum rate_kind kind = 0; kind < RATE_KINDS; kind++)
+        SPARSE_PUT(parcel, sockets->peaks[kind], rate_index_count(kind, sockets->layout));
+}
+
+static void join(void *state, struct parcel *parcel)
 {
     struct sockets *const sockets = state;
-    const struct sockets *const other = part;
-
-    for (size_t i = 0; i < sockets->model->counter_count; i++)
-        sockets->amounts[i].sum += other->amounts[i].sum;
+    SPARSE_COPY(parcel, sockets->amounts);
     for (enum rate_kind kind = 0; kind < RATE_KINDS; kind++)
-        for (size_t i = 0; i < rate_index_count(kind, sockets->layout); i++)
-            sockets->peaks[kind][i] = MAX(sockets->peaks[kind][i], other->peaks[kind][i]);
+        SPARSE_COPY(parcel, sockets->peaks[kind]);
 }
 
 /* What some counters add up to. */
@@ -410,6 +414,7 @@ const struct pass sockets_pass = {
     .destroy = destroy,
     .take = {[EVENT_SAMPLE] = take_sample},
     .take_rate = take_rate,
+    .pack = pack,
     .join = join,
     .fill = fill,
 };

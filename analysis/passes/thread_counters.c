@@ -45,13 +45,18 @@ struct count {
     double ns; /* for which the counter counted */
 };
 
+struct count_sum {
+    uint128 count;
+    struct fixed_sum ns;
+};
+
 struct thread_counters {
     const struct model *model;
     const struct thread *threads;
     uint32_t *counters; /* those of threads */
     size_t counter_count;
     struct map slot_of_counter;
-    struct count **counts; /* by region and slot; NULL for a region in which none was read */
+    struct count_sum **counts; /* by region and slot; NULL for a region in which none was read */
     size_t region_count;
 };
 
@@ -61,7 +66,7 @@ static void *create(const struct pass_input *input)
     pass->model = input->model;
     pass->threads = input->threads;
     pass->region_count = input->model->region_count + PSEUDO_REGIONS;
-    pass->counts = xcalloc(pass->region_count, sizeof(struct count *));
+    pass->counts = xcalloc(pass->region_count, sizeof(struct count_sum *));
 
     for (uint32_t i = 0; i < input->model->counter_count; i++) {
         if (input->model->counters[i].kind != COUNTER_THREAD)
@@ -84,13 +89,19 @@ static void destroy(void *state)
     free(pass);
 }
 
+static struct count_sum *counts_of(struct thread_counters *pass, uint32_t region)
+{
+    if (!pass->counts[region])
+        pass->counts[region] = xcalloc(pass->counter_count, sizeof(struct count_sum));
+    return pass->counts[region];
+}
+
 static void add_count(struct thread_counters *pass, uint32_t region, uint32_t slot,
                       struct count more)
 {
-    if (!pass->counts[region])
-        pass->counts[region] = xcalloc(pass->counter_count, sizeof more);
-    pass->counts[region][slot].count += more.count;
-    pass->counts[region][slot].ns += more.ns;
+    struct count_sum *const sum = &counts_of(pass, region)[slot];
+    sum->count += more.count;
+    fixed_sum_add(&sum->ns, more.ns);
 }
 
 /* A thread's counters are read just before it enters or leaves a region. */
@@ -112,12 +123,32 @@ static void take_sample(void *state, const struct event *event)
             add_count(pass, thread->frames[i].region, slot, count);
 }
 
-static void join(void *state, void *part)
+static void add_sum(void *total, const void *addend)
 {
-    const struct thread_counters *const other = part;
-    for (uint32_t region = 0; region < other->region_count; region++)
-        for (uint32_t slot = 0; other->counts[region] && slot < other->counter_count; slot++)
-            add_count(state, region, slot, other->counts[region][slot]);
+    struct count_sum *const sum = total;
+    const struct count_sum *const more = addend;
+    sum->count += more->count;
+    fixed_sum_join(&sum->ns, more->ns);
+}
+
+static void pack(const void *state, struct parcel *parcel)
+{
+    const struct thread_counters *const pass = state;
+    for (uint32_t region = 0; region < pass->region_count; region++) {
+        if (!pass->counts[region])
+            continue;
+
+        sparse_put_key(parcel, region);
+        SPARSE_PUT(parcel, pass->counts[region], pass->counter_count);
+    }
+    sparse_put_key(parcel, NONE);
+}
+
+static void join(void *state, struct parcel *parcel)
+{
+    struct thread_counters *const pass = state;
+    for (uint32_t region; sparse_take_key(parcel, &region);)
+        SPARSE_ADD(parcel, counts_of(pass, region), add_sum);
 }
 
 /* The count of a preset: that of its first counter which was read, or the sum of its terms. */
@@ -192,14 +223,19 @@ static void fill(const void *state, const struct pass_input *input, struct table
     (void)input;
     const struct thread_counters *const pass = state;
     const struct table *const regions = tables_find(tables, "regions");
+    struct count *const counts = xcalloc(pass->counter_count, sizeof *counts);
 
     for (size_t i = 0; i < regions->row_count; i++) {
-        const struct count *const counts = pass->counts[regions->rows[i]->id];
-        if (counts) {
-            put_ratios(regions->rows[i], pass, counts);
-            add_counts(tables, regions->rows[i], pass, counts);
-        }
+        const struct count_sum *const sums = pass->counts[regions->rows[i]->id];
+        if (!sums)
+            continue;
+
+        for (size_t slot = 0; slot < pass->counter_count; slot++)
+            counts[slot] = (struct count){sums[slot].count, fixed_sum_value(sums[slot].ns)};
+        put_ratios(regions->rows[i], pass, counts);
+        add_counts(tables, regions->rows[i], pass, counts);
     }
+    free(counts);
 }
 
 const struct pass thread_counters_pass = {
@@ -208,6 +244,7 @@ const struct pass thread_counters_pass = {
     .create = create,
     .destroy = destroy,
     .take = {[EVENT_SAMPLE] = take_sample},
+    .pack = pack,
     .join = join,
     .fill = fill,
 };

@@ -5,44 +5,26 @@
 
 #include "analysis/efficiency/findings.h"
 
+/* clang-format off */
+#define FACTOR_COLUMNS \
+    {"parallel", UNIT_PERCENT}, {"load_balance", UNIT_PERCENT}, {"communication", UNIT_PERCENT}, \
+    {"seconds", UNIT_SECONDS}, {"mpi_parallel", UNIT_PERCENT}, {"openmp_parallel", UNIT_PERCENT}, \
+    {"mpi_load_balance", UNIT_PERCENT}, {"mpi_communication", UNIT_PERCENT}, \
+    {"threads", UNIT_COUNT}, {"io", UNIT_PERCENT}, {"serial", UNIT_PERCENT}, \
+    {"openmp_locks", UNIT_PERCENT}, {"unknown_reason", UNIT_TEXT}
+/* clang-format on */
+
 static const struct table_definition efficiency_table = {
     .name = "efficiency",
     .position = 20,
     .shape = TABLE_ONE_ROW,
-    .columns = {{"parallel", UNIT_PERCENT},
-                {"load_balance", UNIT_PERCENT},
-                {"communication", UNIT_PERCENT},
-                {"seconds", UNIT_SECONDS},
-                {"mpi_parallel", UNIT_PERCENT},
-                {"openmp_parallel", UNIT_PERCENT},
-                {"mpi_load_balance", UNIT_PERCENT},
-                {"mpi_communication", UNIT_PERCENT},
-                {"threads", UNIT_COUNT},
-                {"io", UNIT_PERCENT},
-                {"serial", UNIT_PERCENT},
-                {"openmp_locks", UNIT_PERCENT},
-                {"unknown_reason", UNIT_TEXT},
-                {"start_up", UNIT_PERCENT},
-                {"hidden", UNIT_PERCENT}},
+    .columns = {FACTOR_COLUMNS, {"start_up", UNIT_PERCENT}, {"hidden", UNIT_PERCENT}},
 };
 
 static const struct table_definition region_efficiency_table = {
     .name = "region_efficiency",
     .position = 115,
-    .columns = {{"name", UNIT_TEXT},
-                {"parallel", UNIT_PERCENT},
-                {"load_balance", UNIT_PERCENT},
-                {"communication", UNIT_PERCENT},
-                {"seconds", UNIT_SECONDS},
-                {"mpi_parallel", UNIT_PERCENT},
-                {"openmp_parallel", UNIT_PERCENT},
-                {"mpi_load_balance", UNIT_PERCENT},
-                {"mpi_communication", UNIT_PERCENT},
-                {"threads", UNIT_COUNT},
-                {"io", UNIT_PERCENT},
-                {"serial", UNIT_PERCENT},
-                {"openmp_locks", UNIT_PERCENT},
-                {"unknown_reason", UNIT_TEXT}},
+    .columns = {{"name", UNIT_TEXT}, FACTOR_COLUMNS},
 };
 
 static const struct table_definition threads_table = {
@@ -207,6 +189,7 @@ const struct pass threads_pass = {
              [EVENT_ADDRESS] = accounts_take_address,
              [EVENT_VALUE] = accounts_take_value},
     .take_span = accounts_take_span,
+    .pack = accounts_pack,
     .join = accounts_join,
     .fill = fill,
 };

@@ -180,15 +180,16 @@ static void take_rate(void *state, const struct rate *rate)
         pass->sockets[rate->index].saturated_ns += (double)(rate->until - rate->since);
 }
 
-static void join(void *state, void *part)
+static void pack(const void *state, struct parcel *parcel)
+{
+    const struct verdict *const pass = state;
+    SPARSE_PUT(parcel, pass->sockets, pass->input.layout->socket_count);
+}
+
+static void join(void *state, struct parcel *parcel)
 {
     struct verdict *const pass = state;
-    const struct verdict *const other = part;
-    for (size_t i = 0; i < pass->input.layout->socket_count; i++) {
-        pass->sockets[i].traced_ns += other->sockets[i].traced_ns;
-        pass->sockets[i].sampled_ns += other->sockets[i].sampled_ns;
-        pass->sockets[i].saturated_ns += other->sockets[i].saturated_ns;
-    }
+    SPARSE_COPY(parcel, pass->sockets);
 }
 
 /* The part of the evidence that comes from the machine. */
@@ -415,6 +416,7 @@ const struct pass verdict_pass = {
     .take = {[EVENT_ADDRESS] = take_address},
     .take_span = take_span,
     .take_rate = take_rate,
+    .pack = pack,
     .join = join,
     .fill = fill,
 };

@@ -151,3 +151,23 @@ void series_add_count(struct series *series, uint32_t region, enum preset event,
     }
     join_if_full(series);
 }
+
+void series_pack(const struct series *series, struct parcel *parcel)
+{
+    PARCEL_PUT(parcel, series->interval_count);
+    PARCEL_PUT(parcel, series->part_count);
+    parcel_put(parcel, series->intervals, series->interval_count * sizeof *series->intervals);
+    parcel_put(parcel, series->parts, series->part_count * sizeof *series->parts);
+}
+
+void series_unpack(struct series *series, struct parcel *parcel)
+{
+    PARCEL_TAKE(parcel, series->interval_count);
+    PARCEL_TAKE(parcel, series->part_count);
+
+    free(series->intervals);
+    series->intervals = xcalloc(series->interval_count, sizeof *series->intervals);
+    series->parts = xcalloc(series->part_count, sizeof *series->parts);
+    parcel_take(parcel, series->intervals, series->interval_count * sizeof *series->intervals);
+    parcel_take(parcel, series->parts, series->part_count * sizeof *series->parts);
+}

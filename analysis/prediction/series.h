@@ -5,6 +5,7 @@
 
 #include "analysis/presets.h"
 #include "analysis/rates.h"
+#include "common/parcel.h"
 
 /* The presets up to that one. */
 enum { SERIES_EVENTS = PRESET_LLC_MISSES + 1 };
@@ -52,3 +53,7 @@ void series_add_traffic(struct series *series, const struct rate *rate);
 /* Adds what a thread counted in (since, until], to a region or with NONE to the socket's sum. */
 void series_add_count(struct series *series, uint32_t region, enum preset event, uint64_t since,
                       uint64_t until, struct event_count count);
+
+/* Unpacking makes a new series a copy of the packed one, which can then only be read. */
+void series_pack(const struct series *series, struct parcel *parcel);
+void series_unpack(struct series *series, struct parcel *parcel);

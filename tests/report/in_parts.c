@@ -1,6 +1,7 @@
-/* in_parts INPUT CURVES: the report's JSON and then its plots, from an analysis of each node alone
- * that is joined to the first. It asks for the tables while the events come, which must change
- * nothing. */
+/* in_parts INPUT WORKERS CURVES [TARGET_CURVES]: the report's JSON and then its plots, from an
+ * analysis by so many workers. Unlike uncover-report, it also shares a foreign trace, and uses more
+ * workers than there are nodes. One worker asks for the tables while the events come, which must
+ * change nothing. */
 #include <err.h>
 #include <stdlib.h>
 
@@ -10,21 +11,18 @@
 #include "report/render.h"
 #include "timeline/curves_file.h"
 
-enum { EVENTS_BETWEEN_TABLES = 7, TABLES_MAX = 20 };
+enum { EVENTS_BETWEEN_TABLES = 7, TABLES_MAX = 20, CPU_GHZ = 2 };
 
-static struct analysis *analyse_node(struct timeline *timeline, const struct curves *curves,
-                                     size_t node)
+struct job {
+    struct timeline_input input;
+    struct pass_options options;
+};
+
+static void run_with_early_tables(struct analysis *analysis, struct timeline *timeline)
 {
-    const struct model *const model = timeline_model(timeline);
-    bool *const nodes = xcalloc(model->node_count, sizeof *nodes);
-    nodes[node] = true;
-
     struct error error;
-    const struct pass_options options = {.curves = curves, .with_plots = true, .nodes = nodes};
-    struct analysis *const analysis = analysis_create(model, &options);
-    if (timeline_rewind(timeline, &(struct scope){.nodes = nodes, .receives = true}, &error))
+    if (timeline_rewind(timeline, &(struct scope){.receives = true}, &error))
         errx(1, "%s", error.text);
-    free(nodes);
 
     static struct event events[SOURCE_BATCH_MIN];
     size_t taken = 0;
@@ -42,36 +40,63 @@ static struct analysis *analyse_node(struct timeline *timeline, const struct cur
     } while (count);
 
     analysis_finish(analysis);
-    return analysis;
+}
+
+static int analyse(const struct workers *workers, void *context)
+{
+    struct job job = *(const struct job *)context;
+    job.input.workers = workers;
+    job.options.workers = workers;
+
+    struct error error = {""};
+    struct timeline *const timeline = timeline_open(&job.input, &error);
+    if (!timeline)
+        errx(1, "%s", error.text);
+
+    struct analysis *const analysis = analysis_create(timeline_model(timeline), &job.options);
+    if (workers->size == 1)
+        run_with_early_tables(analysis, timeline);
+    else if (analysis_run(analysis, timeline, &error))
+        errx(1, "%s", error.text);
+
+    if (workers->rank == 0) {
+        struct tables *const tables = analysis_tables(analysis);
+        render_json(stdout, tables);
+        json_dumpf(tables->plots, stdout, JSON_COMPACT);
+        tables_destroy(tables);
+    }
+
+    analysis_destroy(analysis);
+    timeline_close(timeline);
+    return 0;
+}
+
+static struct curves *load(const char *path)
+{
+    struct error error;
+    struct curves *const curves = curves_load(path, CPU_GHZ, &error);
+    if (!curves)
+        errx(1, "%s", error.text);
+    return curves;
 }
 
 int main(int argc, char **argv)
 {
-    if (argc != 3)
-        errx(2, "usage: in_parts INPUT CURVES");
+    if (argc != 4 && argc != 5)
+        errx(2, "usage: in_parts INPUT WORKERS CURVES [TARGET_CURVES]");
 
-    struct timeline_input input = {
-        .runs = &argv[1], .run_count = 1, .profile = true, .profiler_messages = true};
+    struct curves *const curves = load(argv[3]);
+    struct curves *const target = argc == 5 ? load(argv[4]) : NULL;
+    struct job job = {
+        .input = {.runs = &argv[1], .run_count = 1, .profile = true, .profiler_messages = true},
+        .options = {
+            .curves = curves, .target_curves = target, .cpu_ghz = CPU_GHZ, .with_plots = true}};
     if (text_ends_with(argv[1], ".prv"))
-        input = (struct timeline_input){.foreign = argv[1], .profile = true};
+        job.input = (struct timeline_input){.foreign = argv[1], .profile = true};
 
-    struct error error;
-    struct curves *const curves = curves_load(argv[2], 2, &error);
-    struct timeline *const timeline = curves ? timeline_open(&input, &error) : NULL;
-    if (!timeline)
-        errx(1, "%s", error.text);
+    const int result = workers_run_threads((uint32_t)strtoul(argv[2], NULL, 10), analyse, &job);
 
-    struct analysis *const analysis = analyse_node(timeline, curves, 0);
-    for (size_t node = 1; node < timeline_model(timeline)->node_count; node++)
-        analysis_join(analysis, analyse_node(timeline, curves, node));
-
-    struct tables *const tables = analysis_tables(analysis);
-    render_json(stdout, tables);
-    json_dumpf(tables->plots, stdout, JSON_COMPACT | JSON_REAL_PRECISION(4));
-
-    tables_destroy(tables);
-    analysis_destroy(analysis);
-    timeline_close(timeline);
     curves_free(curves);
-    return 0;
+    curves_free(target);
+    return result;
 }

@@ -231,24 +231,15 @@ test_a_run_and_its_trace_give_the_same_report() {
     jq "$same" report.json | diff of-run -
 }
 
-# joins_to_the_whole INPUT: leaves the joined report in joined.json. Sums of doubles depend on their
-# order, and waits need all nodes at once.
+# joins_to_the_whole INPUT: leaves the joined report in joined.json.
 joins_to_the_whole() {
-    local comparable='del(.threads[]? | .waited_seconds, .late_arrivals, .kept_waiting_seconds) |
-        del(.findings[]? | select(.id | IN("late_rank", "delay", "late_receiver", "serialisation", "transfer"))) |
-        del(.findings[]? | .covered_by) |
-        del(.waits, .delays, .critical_path, (.warnings[]? | select(startswith("serialisation")))) |
-        del(.efficiency | .serialisation, .transfer, .ideal_seconds, .no_replay_reason) |
-        (.regions[]? | .stddev_seconds, .socket_gbs, .attained_percent | numbers) |= (. * 1e10 | round)'
     report "$1" --curves curves --cpu-ghz 2
-    uncover-report "$1" --curves curves --cpu-ghz 2 --html page.html
-    "$BUILD/tests/report/in_parts" "$1" curves >parts
-    jq -s '.[0]' parts >joined.json
+    "$BUILD/tests/report/in_parts" "$1" 1 curves | jq -s '.[0]' | diff <(jq . report.json) -
 
-    jq "$comparable" report.json >whole
-    jq "$comparable" joined.json | diff whole -
-    sed -n 's|^<script id=data[^>]*>\(.*\)</script>$|\1|p' page.html | cmp - <(tail -n 1 parts && echo)
-    holds joined.json '(.nodes | length) > 1 and all(.threads[]; .waited_seconds == null)'
+    "$BUILD/tests/report/in_parts" "$1" 2 curves >parts
+    "$BUILD/tests/report/in_parts" "$1" 11 curves | cmp - parts
+    jq -s '.[0]' parts >joined.json
+    diff <(jq '.regions, .sockets, .counters' report.json) <(jq '.regions, .sockets, .counters' joined.json)
 }
 
 test_the_nodes_analysed_apart_join_to_the_whole() {
