@@ -17,11 +17,11 @@ int lines_open(struct lines *lines, const char *path, struct error *error)
     gzbuffer(lines->file, FIRST_CAPACITY / 4);
     lines->path = xstrdup(path);
     lines->capacity = FIRST_CAPACITY;
-    lines->buffer = must_have(malloc(lines->capacity + 1));
+    lines->buffer = must_have(malloc(lines->capacity + LINE_PADDING));
     return 0;
 }
 
-static int fill(struct lines *lines, struct error *error)
+static __attribute__((noinline)) int fill(struct lines *lines, struct error *error)
 {
     lines->end -= lines->begin;
     memmove(lines->buffer, lines->buffer + lines->begin, lines->end);
@@ -32,15 +32,16 @@ static int fill(struct lines *lines, struct error *error)
             return error_set(error, "%s:%ju: the line is longer than %d MiB", lines->path,
                              (uintmax_t)lines->number + 1, LINE_BYTES_MAX >> 20);
         lines->capacity *= 2;
-        lines->buffer = must_have(realloc(lines->buffer, lines->capacity + 1));
+        lines->buffer = must_have(realloc(lines->buffer, lines->capacity + LINE_PADDING));
     }
 
     const int got =
         gzread(lines->file, lines->buffer + lines->end, (unsigned)(lines->capacity - lines->end));
-    if (got > 0) {
+    if (got > 0)
         lines->end += (size_t)got;
+    memset(lines->buffer + lines->end, 0, LINE_PADDING);
+    if (got > 0)
         return 0;
-    }
 
     int code;
     gzerror(lines->file, &code);
@@ -85,7 +86,7 @@ int lines_next(struct lines *lines, char **line, struct error *error)
         end--;
     *end = '\0';
 
-    if (lines->number == 1 && !strncmp(begin, byte_order_mark, strlen(byte_order_mark)))
+    if (UNLIKELY(lines->number == 1) && !strncmp(begin, byte_order_mark, strlen(byte_order_mark)))
         begin += strlen(byte_order_mark);
     while (is_blank(*begin))
         begin++;

@@ -9,6 +9,9 @@
 
 enum { LINE_BYTES_MAX = 16 << 20 };
 
+/* So many bytes may be read from a line's terminator on, so that a parser can take words. */
+enum { LINE_PADDING = 8 };
+
 struct lines {
     char *path;
     uint64_t number; /* of the line last given, from 1 */

@@ -88,7 +88,7 @@ static int write_trace(const struct merge_request *request, struct timeline *tim
 }
 
 static int add_filters(const struct merge_request *request, struct timeline *timeline,
-                       struct error *error)
+                       const struct workers *workers, struct error *error)
 {
     if ((request->ranks || request->nodes) &&
         select_add_filter(timeline, request->ranks, request->nodes, error))
@@ -101,7 +101,8 @@ static int add_filters(const struct merge_request *request, struct timeline *tim
     if (request->period_ns)
         coarsen_add_filter(timeline, request->period_ns);
 
-    if (request->curves && mess_add_filter(timeline, request->curves, request->cpu_ghz, error))
+    if (request->curves &&
+        mess_add_filter(timeline, request->curves, request->cpu_ghz, workers, error))
         return -1;
 
     /* Last, so that the other applications have the same numbers in every run. */
@@ -113,7 +114,7 @@ static int merge(const struct merge_request *request, const struct workers *work
                  struct error *error)
 {
     struct timeline *timeline = timeline_open(&request->input, error);
-    int result = timeline ? add_filters(request, timeline, error) : -1;
+    int result = timeline ? add_filters(request, timeline, &workers_alone, error) : -1;
     if (workers_agree(workers, result, error) || !timeline) {
         timeline_close(timeline);
         return -1;

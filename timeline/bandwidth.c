@@ -100,7 +100,7 @@ char *socket_flow_range_text(const struct model *model, const struct socket_flow
                    socket->high_bytes / (double)model->duration_ns);
 }
 
-static void add_step(struct flow_queue *queue, uint64_t time)
+static void add_step(struct flow_queue *queue, uint64_t time, uint64_t number)
 {
     if (queue->end == queue->capacity && queue->first > queue->end / 2) {
         queue->end -= queue->first;
@@ -112,7 +112,7 @@ static void add_step(struct flow_queue *queue, uint64_t time)
     }
 
     queue->steps[queue->end++] =
-        (struct waiting_step){.step = {.since = queue->time, .time = time}};
+        (struct waiting_step){.step = {.since = queue->time, .time = time, .number = number}};
     queue->time = time;
 }
 
@@ -196,8 +196,10 @@ void bandwidth_add(struct bandwidth *bandwidth, const struct event *event)
         excuse_first_waits(socket, counter, event);
 
     struct flow_queue *queue = &bandwidth->queues[counter->socket];
-    if (event->time > queue->time)
-        add_step(queue, event->time);
+    if (event->time > queue->time) {
+        add_step(queue, event->time, bandwidth->step_count);
+        bandwidth->step_count++;
+    }
 
     for (size_t i = queue->end; i > queue->first; i--) {
         struct waiting_step *waiting = &queue->steps[i - 1];

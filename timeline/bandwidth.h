@@ -21,6 +21,7 @@ struct socket_flow {
 /* A stretch (since, time] in which no channel's rate changes. */
 struct flow_step {
     uint64_t since, time;
+    uint64_t number; /* from 0, among the steps of all sockets in the order of their ends */
     double read_gbs, write_gbs, gbs;
     double margin_gbs; /* see struct estimate */
     bool estimated;    /* a counter has taken turns by now */
@@ -35,6 +36,7 @@ typedef void flow_step_taker(void *context, size_t socket, const struct flow_ste
 struct bandwidth {
     struct socket_flow *sockets; /* in the order of their first counters */
     size_t socket_count;
+    uint64_t step_count;
 
     /* private */
     flow_step_taker *take_step;

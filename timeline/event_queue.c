@@ -17,13 +17,18 @@ static uint32_t take_free_slot(struct event_queue *queue)
     return slot;
 }
 
-void event_queue_push(struct event_queue *queue, const struct event *event)
+struct event *event_queue_add(struct event_queue *queue, uint64_t time)
 {
     const uint32_t slot = take_free_slot(queue);
-    queue->slots[slot] = *event;
 
     queue->serial++;
-    heap_push(&queue->heap, (struct heap_entry){event->time, queue->serial << SLOT_BITS | slot});
+    heap_push(&queue->heap, (struct heap_entry){time, queue->serial << SLOT_BITS | slot});
+    return &queue->slots[slot];
+}
+
+void event_queue_push(struct event_queue *queue, const struct event *event)
+{
+    *event_queue_add(queue, event->time) = *event;
 }
 
 struct event event_queue_pop(struct event_queue *queue)

@@ -15,6 +15,9 @@ struct event_queue {
 
 void event_queue_push(struct event_queue *queue, const struct event *event);
 
+/* The same, but gives the event's place, which the caller must fill at once. */
+struct event *event_queue_add(struct event_queue *queue, uint64_t time);
+
 /* The queue must not be empty. */
 struct event event_queue_pop(struct event_queue *queue);
 

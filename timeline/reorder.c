@@ -3,6 +3,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+_Static_assert((SURVEY_NOTES - 1) * SURVEY_STEP > REORDER_REACH_MAX, "the notes cover the reach");
+
 static void grow_ring(struct reorder *reorder)
 {
     const size_t old = reorder->capacity;
@@ -20,18 +22,40 @@ static struct event *ring_at(const struct reorder *reorder, size_t position)
     return &reorder->ring[position & (reorder->capacity - 1)];
 }
 
-void reorder_put(struct reorder *reorder, const struct event *event)
+/* At most so many of the surveyed events are later than that time. */
+static size_t count_later(const struct reorder *reorder, uint64_t time)
 {
-    if (event->time < reorder->latest_put) {
-        event_queue_push(&reorder->late, event);
-        return;
-    }
+    const uint64_t newest = reorder->surveyed / SURVEY_STEP;
+    uint64_t note = newest;
+    while (newest - note < SURVEY_NOTES - 1 && reorder->notes[note % SURVEY_NOTES] > time)
+        note--;
+    return (size_t)(reorder->surveyed - note * SURVEY_STEP);
+}
 
-    if (reorder->end - reorder->first == reorder->capacity)
-        grow_ring(reorder);
-    *ring_at(reorder, reorder->end) = *event;
-    reorder->end++;
-    reorder->latest_put = event->time;
+static void survey(struct reorder *reorder, uint64_t time)
+{
+    if (reorder->surveyed % SURVEY_STEP == 0)
+        reorder->notes[reorder->surveyed / SURVEY_STEP % SURVEY_NOTES] = reorder->latest_put;
+
+    if (time < reorder->latest_put)
+        reorder->reach = MAX(reorder->reach, count_later(reorder, time));
+    else
+        reorder->latest_put = time;
+    reorder->surveyed++;
+}
+
+struct event *reorder_add_slowly(struct reorder *reorder, uint64_t time)
+{
+    if (reorder->is_survey) {
+        survey(reorder, time);
+        return &reorder->discarded;
+    }
+    if (time < reorder->latest_put)
+        return event_queue_add(&reorder->late, time);
+
+    grow_ring(reorder);
+    reorder->latest_put = time;
+    return ring_at(reorder, reorder->end++);
 }
 
 static void take_earliest(struct reorder *reorder, struct event *event)
@@ -59,7 +83,7 @@ static void delay_until(struct event *event, uint64_t time)
 
 size_t reorder_take(struct reorder *reorder, struct event *events, size_t capacity, bool ended)
 {
-    const size_t held_back = ended ? 0 : REORDER_REACH;
+    const size_t held_back = ended ? 0 : reorder->reach;
     size_t count = 0;
 
     for (; count < capacity && reorder_count(reorder) > held_back; count++) {

@@ -35,13 +35,14 @@ struct prv_source {
     struct prv_labels *labels;
     struct prv_counters *counters;
     struct prv_samples *samples;
+    size_t reach; /* that its events need, to be put in order */
     struct progress progress;
 };
 
-static bool scan_time(const struct prv_header *header, const char **at, uint64_t *ns)
+static ALWAYS_INLINE bool scan_time(const struct prv_header *header, const char **at, uint64_t *ns)
 {
     uint64_t units;
-    return scan_field(at, &units) && !__builtin_mul_overflow(units, header->unit_ns, ns) &&
+    return scan_long_field(at, &units) && !__builtin_mul_overflow(units, header->unit_ns, ns) &&
            *ns <= PRV_TIME_MAX;
 }
 
@@ -51,7 +52,7 @@ static bool scan_time(const struct prv_header *header, const char **at, uint64_t
 static bool read_state(struct prv_source *self, const char *at, uint32_t row, uint64_t time)
 {
     uint64_t end = self->header.duration_ns, state;
-    const bool is_endless = scan_text(&at, ":-1");
+    const bool is_endless = at[0] == ':' && at[1] == '-' && scan_text(&at, ":-1");
     if ((!is_endless && !scan_time(&self->header, &at, &end)) || !scan_field(&at, &state))
         return false;
 
@@ -62,13 +63,11 @@ static bool read_state(struct prv_source *self, const char *at, uint32_t row, ui
     }
 
     /* A state that overlaps the one before it loses its beginning. */
-    struct event event = {.row = row, .kind = EVENT_STATE};
-    event.time = MAX(time, progress->rows[row].state_end_ns);
-    event.state.end = MAX(end, event.time);
-    event.state.state = (uint32_t)state;
-    reorder_put(&progress->events, &event);
+    const uint64_t begin = MAX(time, progress->rows[row].state_end_ns);
+    struct event *event = reorder_add(&progress->events, begin);
+    *event = (struct event){begin, row, EVENT_STATE, .state = {MAX(end, begin), (uint32_t)state}};
 
-    progress->rows[row].state_end_ns = event.state.end;
+    progress->rows[row].state_end_ns = event->state.end;
     progress->rows[row].has_states = true;
     progress->last_ns = MAX(progress->last_ns, end);
     return true;
@@ -104,19 +103,19 @@ static bool read_message(struct prv_source *self, const char *at, uint32_t row, 
     if (!scan_value_field(&at, &tag))
         progress->bad_values++;
 
-    const struct event event = {time, row, EVENT_MESSAGE,
-                                .message = {.sent = MAX(sent, time),
-                                            .posted = posted,
-                                            .received = MAX(received, MAX(posted, time)),
-                                            .bytes = (uint64_t)MAX(bytes, 0),
-                                            .to = to,
-                                            .tag = (int32_t)tag}};
-    reorder_put(&progress->events, &event);
+    struct event *event = reorder_add(&progress->events, time);
+    *event = (struct event){time, row, EVENT_MESSAGE,
+                            .message = {.sent = MAX(sent, time),
+                                        .posted = posted,
+                                        .received = MAX(received, MAX(posted, time)),
+                                        .bytes = (uint64_t)MAX(bytes, 0),
+                                        .to = to,
+                                        .tag = (int32_t)tag}};
 
     progress->messages++;
     if (received < time)
         progress->early_messages++;
-    progress->last_ns = MAX(progress->last_ns, MAX(event.message.sent, event.message.received));
+    progress->last_ns = MAX(progress->last_ns, MAX(event->message.sent, event->message.received));
     return true;
 }
 
@@ -273,6 +272,8 @@ static void begin_reading(struct prv_source *self, struct prv_anchors *anchors)
 
     clear_progress(progress);
     progress->is_first = context.is_first_reading;
+    progress->events.is_survey = context.is_first_reading;
+    progress->events.reach = self->reach;
     progress->rows = xcalloc(self->row_count, sizeof *progress->rows);
     progress->decoder = prv_decoder_create(&context, &progress->events);
 }
@@ -325,9 +326,6 @@ static void report_faults(const struct prv_source *self, const char *path)
                    "%s: %ju records are filed after later ones of their thread, and were "
                    "made later",
                    path, (uintmax_t)progress->backward_records);
-    if (progress->events.delayed)
-        model_warn(model, "%s: %ju events are filed too far from their time, and were made later",
-                   path, (uintmax_t)progress->events.delayed);
     if (progress->early_messages)
         model_warn(model, "%s: %ju messages arrive before they are sent, and were given no delay",
                    path, (uintmax_t)progress->early_messages);
@@ -347,18 +345,40 @@ static void mark_counter_rows(struct prv_source *self)
     }
 }
 
+static int read_through(struct prv_source *self, struct error *error)
+{
+    struct event events[SOURCE_BATCH_MIN];
+    for (size_t count = 1; count;)
+        if (read_source(&self->source, events, COUNT_OF(events), &count, error))
+            return -1;
+    return 0;
+}
+
+/* After the first reading. Where the longest reach may be too short, another one tells. */
+static int choose_reach(struct prv_source *self, const char *path, struct error *error)
+{
+    const size_t needed = self->progress.events.reach;
+    self->reach = MIN(needed, REORDER_REACH_MAX);
+    if (needed == self->reach)
+        return 0;
+
+    if (rewind_source(&self->source, &(struct scope){0}, error) || read_through(self, error))
+        return -1;
+
+    const uint64_t delayed = self->progress.events.delayed;
+    if (delayed)
+        model_warn(self->model,
+                   "%s: %ju events are filed too far from their time, and were made later", path,
+                   (uintmax_t)delayed);
+    return 0;
+}
+
 static int complete_model(struct prv_source *self, const char *path, struct foreign_clock *clock,
                           struct error *error)
 {
     struct prv_anchors *anchors = prv_anchors_create(self->model);
     begin_reading(self, anchors);
-
-    struct event events[SOURCE_BATCH_MIN];
-    size_t count;
-    int result;
-    do
-        result = read_source(&self->source, events, COUNT_OF(events), &count, error);
-    while (result == 0 && count);
+    const int result = read_through(self, error);
 
     prv_anchors_choose(anchors, clock);
     prv_anchors_destroy(anchors);
@@ -372,7 +392,7 @@ static int complete_model(struct prv_source *self, const char *path, struct fore
     mark_counter_rows(self);
     prv_samples_finish(self->samples);
     report_faults(self, path);
-    return 0;
+    return choose_reach(self, path, error);
 }
 
 static int read_names(struct prv_source *self, const char *path, enum samples_wanted samples,

@@ -101,14 +101,18 @@ static uint32_t innermost_type(const struct prv_decoder *decoder, const struct r
     return row->depth ? decoder->context.model->regions[row->open[row->depth - 1]].type : 0;
 }
 
-static void leave_innermost(struct prv_decoder *decoder, struct row_state *row)
+static inline void put_region(struct prv_decoder *decoder, enum event_kind kind, uint32_t region)
+{
+    struct event *event = reorder_add(decoder->out, decoder->time);
+    *event = (struct event){decoder->time, decoder->row, kind, .region = region};
+}
+
+static inline void leave_innermost(struct prv_decoder *decoder, struct row_state *row)
 {
     row->open_of_type[slot_of_type(innermost_type(decoder, row))]--;
     row->depth--;
 
-    struct event event = new_event(decoder, EVENT_LEAVE);
-    event.region = row->open[row->depth];
-    reorder_put(decoder->out, &event);
+    put_region(decoder, EVENT_LEAVE, row->open[row->depth]);
 }
 
 void prv_decoder_leave_all(struct prv_decoder *decoder, uint32_t row, uint64_t time)
@@ -187,10 +191,9 @@ static void put_collective(struct prv_decoder *decoder, size_t index)
 static bool decode_enter(struct prv_decoder *decoder, size_t index)
 {
     const struct pair *pair = &decoder->pairs[index];
-    struct event event = new_event(decoder, EVENT_ENTER);
-    event.region = prv_labels_region(decoder->context.labels, pair->type, pair->value,
-                                     decoder->context.is_first_reading);
-    if (event.region == NONE)
+    const uint32_t region = prv_labels_region(decoder->context.labels, pair->type, pair->value,
+                                              decoder->context.is_first_reading);
+    if (region == NONE)
         return false;
 
     /* Functions are a stack, but one MPI call replaces another of its type. */
@@ -202,9 +205,9 @@ static bool decode_enter(struct prv_decoder *decoder, size_t index)
         row->capacity = MAX(2 * row->capacity, 4);
         row->open = must_have(reallocarray(row->open, row->capacity, sizeof *row->open));
     }
-    row->open[row->depth++] = event.region;
+    row->open[row->depth++] = region;
     row->open_of_type[slot_of_type(pair->type)]++;
-    reorder_put(decoder->out, &event);
+    put_region(decoder, EVENT_ENTER, region);
 
     if (pair->type == CALL_TYPE_COLLECTIVE)
         put_collective(decoder, index);
@@ -362,7 +365,7 @@ static bool decode_pair(struct prv_decoder *decoder, size_t index)
     case TYPE_TALLY_REGION:
         return decode_tally(decoder, index);
     case TYPE_SENT_BYTES:
-        /* Our writer starts a new line with each batch, even straight after the entry. */
+        /* Release 1.0 could start a new line straight after the entry. */
         if (innermost_type(decoder, &decoder->rows[decoder->row]) == CALL_TYPE_COLLECTIVE)
             put_collective(decoder, index);
         return pair->taken;
@@ -403,6 +406,9 @@ static void scan_pairs(struct prv_decoder *decoder, const char *at)
 
 void prv_decoder_flush(struct prv_decoder *decoder)
 {
+    if (!decoder->pair_count)
+        return;
+
     decode_samples(decoder);
     prv_samples_take(decoder->context.samples, decoder->row, decoder->time, decoder->pairs,
                      decoder->pair_count, decoder->out);
@@ -421,7 +427,8 @@ bool prv_decoder_take(struct prv_decoder *decoder, uint32_t row, uint64_t time, 
     /* A line of our profile is one event, and is not joined with others of its instant. */
     const char *first = pairs;
     uint64_t first_type;
-    const bool stands_alone = scan_field(&first, &first_type) && prv_begins_own_sample(first_type);
+    const bool stands_alone =
+        scan_long_field(&first, &first_type) && prv_begins_own_sample(first_type);
 
     if (stands_alone || row != decoder->row || time != decoder->time ||
         decoder->pair_count >= SEARCH_PAIRS / 2)

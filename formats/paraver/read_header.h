@@ -37,8 +37,8 @@ static inline uint32_t prv_header_group(const struct prv_header *header, uint32_
 }
 
 /* Scans ":cpu:application:task:thread". */
-static inline bool prv_header_scan_row(const struct prv_header *header, const char **at,
-                                       uint32_t *row)
+static ALWAYS_INLINE bool prv_header_scan_row(const struct prv_header *header, const char **at,
+                                              uint32_t *row)
 {
     uint64_t cpu, application, task, thread;
     if (!scan_field(at, &cpu) || !scan_field(at, &application) || !scan_field(at, &task) ||

@@ -260,6 +260,10 @@ static void take_extrae_sample(struct prv_samples *samples, uint32_t row, uint64
         if (stack == NONE)
             index_put(&samples->stacks, key, add_stack(samples, frames, depth));
         foreign_profile_count(samples->extrae, row, time, depth > 1);
+
+        /* The first reading only surveys times, and must see those of all later events. */
+        for (size_t i = 0; i < FOREIGN_SAMPLE_EVENTS; i++)
+            reorder_put(out, &(struct event){.time = time});
         return;
     }
 

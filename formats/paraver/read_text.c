@@ -2,7 +2,15 @@
 
 #include <errno.h>
 
-#include "common/line_reader.h"
+bool prv_digits_fit(const char *begin, const char *end)
+{
+    static const char most[] = "18446744073709551615";
+
+    /* Some writers pad a number with zeros. */
+    begin += strspn(begin, "0");
+    const size_t digits = (size_t)(end - begin);
+    return digits < strlen(most) || (digits == strlen(most) && memcmp(begin, most, digits) <= 0);
+}
 
 int prv_read_lines(const char *path, bool (*take)(void *context, const char *line), void *context,
                    bool *missing, struct error *error)

@@ -5,8 +5,12 @@
 #include <string.h>
 
 #include "common/error.h"
+#include "common/line_reader.h"
 #include "common/map.h"
 #include "timeline/event.h"
+
+/* For what every line passes through. Inlined, the scanners keep `*at` in a register. */
+#define ALWAYS_INLINE inline __attribute__((always_inline))
 
 #define PRV_TIME_MAX (UINT64_C(1) << 60)
 
@@ -28,23 +32,56 @@ static inline bool scan_text(const char **at, const char *text)
     return true;
 }
 
-static inline bool scan_unsigned(const char **at, uint64_t *number)
+/* 10 or more if it is no digit. */
+static inline uint64_t digit_value(char character)
 {
-    static const char most[] = "18446744073709551615";
-    const char *begin = *at, *end = *at;
-    uint64_t sum = 0;
-    for (; *end >= '0' && *end <= '9'; end++)
-        sum = 10 * sum + (uint64_t)(*end - '0');
+    return (uint64_t)(unsigned char)character - '0';
+}
+
+/* So many digits always fit 64 bits. */
+enum { SAFE_DIGITS = 19 };
+
+/* Whether more digits than that do. */
+bool prv_digits_fit(const char *begin, const char *end);
+
+/* Reads the rest of a number, whose first `known` digits are worth `sum`. */
+static inline bool scan_digits(const char **at, size_t known, uint64_t sum, uint64_t *number)
+{
+    const char *begin = *at, *end = *at + known;
+    for (; digit_value(*end) < 10; end++)
+        sum = 10 * sum + digit_value(*end);
 
     *at = end;
     *number = sum;
-    if ((size_t)(end - begin) < strlen(most))
-        return end > begin;
+    if (UNLIKELY(end - begin > SAFE_DIGITS))
+        return prv_digits_fit(begin, end);
+    return end > begin;
+}
 
-    /* Some writers pad a number with zeros. */
-    begin += strspn(begin, "0");
-    const size_t digits = (size_t)(end - begin);
-    return digits < strlen(most) || (digits == strlen(most) && memcmp(begin, most, digits) <= 0);
+static inline bool scan_unsigned(const char **at, uint64_t *number)
+{
+    return scan_digits(at, 0, 0, number);
+}
+
+/* The same, quicker for 8 digits or more, as times and types have. The text must be part of a line
+ * from lines_next, which is padded. */
+static inline bool scan_long_unsigned(const char **at, uint64_t *number)
+{
+    const uint64_t each_byte = UINT64_C(0x0101010101010101);
+    uint64_t word;
+    _Static_assert(sizeof word <= LINE_PADDING, "a word may begin at the line's end");
+    memcpy(&word, *at, sizeof word);
+
+    /* A byte that is no digit becomes 10 or more, and gets its top bit from the sum. */
+    word ^= '0' * each_byte;
+    if ((word | (word + (0x80 - 10) * each_byte)) & 0x80 * each_byte)
+        return scan_unsigned(at, number);
+
+    /* Neighbours are joined to numbers of 2, 4 and 8 digits. The first is in the lowest bits. */
+    word = (word * 10 + (word >> 8)) & UINT64_C(0x00ff00ff00ff00ff);
+    word = (word * 100 + (word >> 16)) & UINT64_C(0x0000ffff0000ffff);
+    word = (word * 10000 + (word >> 32)) & UINT64_C(0x00000000ffffffff);
+    return scan_digits(at, sizeof word, word, number);
 }
 
 static inline bool scan_signed(const char **at, int64_t *number)
@@ -62,12 +99,30 @@ static inline bool scan_signed(const char **at, int64_t *number)
 /* A field is a colon and a number. */
 static inline bool scan_field(const char **at, uint64_t *number)
 {
-    return scan_char(at, ':') && scan_unsigned(at, number);
+    const char *field = *at;
+    if (field[0] != ':')
+        return false;
+
+    /* Most have one digit. */
+    const uint64_t digit = digit_value(field[1]);
+    if (digit < 10 && digit_value(field[2]) >= 10) {
+        *number = digit;
+        *at = field + 2;
+        return true;
+    }
+
+    *at = field + 1;
+    return scan_unsigned(at, number);
+}
+
+static inline bool scan_long_field(const char **at, uint64_t *number)
+{
+    return scan_char(at, ':') && scan_long_unsigned(at, number);
 }
 
 /* A field that is a value: one of 2^63 or more, such as an address, wraps as it does in Paraver.
- * Whatever the field holds, `*at` moves to its end. */
-static inline bool scan_value_field(const char **at, int64_t *value)
+ * Whatever the field holds, `*at` moves to its end. The text must be from lines_next. */
+static ALWAYS_INLINE bool scan_value_field(const char **at, int64_t *value)
 {
     *value = 0;
     if (!scan_char(at, ':'))
@@ -75,7 +130,7 @@ static inline bool scan_value_field(const char **at, int64_t *value)
 
     const bool negative = scan_char(at, '-');
     uint64_t size;
-    if (scan_unsigned(at, &size) && (**at == ':' || !**at)) {
+    if (scan_long_unsigned(at, &size) && (**at == ':' || !**at)) {
         *value = (int64_t)(negative ? -size : size);
         return true;
     }
@@ -95,7 +150,7 @@ struct pair {
 /* A key for a type and a value. */
 static inline uint64_t prv_pair_key(uint32_t type, int64_t value)
 {
-    return hash_mix(hash_mix(0, type), (uint64_t)value);
+    return hash_mix(type, (uint64_t)value);
 }
 
 /* Gives each line of a .pcf or .row file to `take`, until that is false. A file that does not exist

@@ -53,14 +53,14 @@ test_a_trace_with_tallies_takes_curves() {
     has mess.prv ':94000002:[1-9]'
 }
 
-test_mess_values_that_are_moved_are_said() {
+test_mess_values_stand_at_their_time_however_late_a_channel_is_read() {
     small_trace
     small_curves
     awk '/^2:0:2:1:1:400:/ { print "2:0:2:1:1:350:46000001:1"
         for (i = 0; i < 260000; i++) print "2:0:1:1:1:360:7:1" } 1' t.prv >long.prv
     mv long.prv t.prv
-    status 0 uncover-merge --totals --with t.prv --curves curves --cpu-ghz 2
-    has err '9 Mess values stand later than their time'
+    status 0 uncover-merge --with t.prv --curves curves --cpu-ghz 2 -o mess.prv
+    has mess.prv '^2:[0-9]+:3:1:1:350000:94000001:'
 }
 
 test_files_as_people_save_them() {

@@ -10,11 +10,11 @@
 
 TEST(order_sorts_and_keeps_ties)
 {
-    struct reorder order = {0};
+    struct reorder order = {.reach = REORDER_REACH_MAX};
     static struct event events[SOURCE_BATCH_MIN];
     struct event last = {0};
     size_t seen = 0, count;
-    const uint32_t all = 3 * REORDER_REACH;
+    const uint32_t all = 3 * REORDER_REACH_MAX;
     for (uint32_t i = 0; i <= all; i++) {
         const uint64_t late = i % 7 ? 0 : hash_mix(0, i) % 5000;
         if (i < all)
@@ -29,6 +29,39 @@ TEST(order_sorts_and_keeps_ties)
     assert_int_equal(seen, all);
     assert_int_equal(order.delayed, 0);
     reorder_clear(&order);
+}
+
+/* Events in order, of which one belongs before the last `distance`. Gives the number delayed. */
+static uint64_t put_one_late(struct reorder *order, uint64_t distance)
+{
+    static struct event events[SOURCE_BATCH_MIN];
+    const uint64_t last = 300000;
+    for (uint64_t time = 1; time <= last; time++) {
+        reorder_put(order, &(struct event){.time = time});
+        reorder_take(order, events, SOURCE_BATCH_MIN, false);
+    }
+
+    reorder_put(order, &(struct event){.time = last - distance});
+    while (reorder_take(order, events, SOURCE_BATCH_MIN, true))
+        continue;
+    return order->delayed;
+}
+
+TEST(a_survey_finds_a_reach_that_is_enough_and_hardly_more)
+{
+    const uint64_t distances[] = {0, 1, SURVEY_STEP, 5000, REORDER_REACH_MAX + 1, 299999};
+    for (size_t i = 0; i < COUNT_OF(distances); i++) {
+        struct reorder survey = {.is_survey = true};
+        put_one_late(&survey, distances[i]);
+        assert_true(survey.reach <= distances[i] + (distances[i] ? SURVEY_STEP : 0));
+
+        struct reorder order = {.reach = survey.reach};
+        if (distances[i] > REORDER_REACH_MAX)
+            assert_true(survey.reach > REORDER_REACH_MAX);
+        else
+            assert_int_equal(put_one_late(&order, distances[i]), 0);
+        reorder_clear(&order);
+    }
 }
 
 TEST(each_node_has_its_best_early_and_late_anchor)
@@ -133,6 +166,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(order_sorts_and_keeps_ties),
+        cmocka_unit_test(a_survey_finds_a_reach_that_is_enough_and_hardly_more),
         cmocka_unit_test(each_node_has_its_best_early_and_late_anchor),
         cmocka_unit_test(a_second_reading_gives_the_same_ranks_communicators_and_receives),
     };

@@ -230,7 +230,7 @@ static void add_all_filters(struct timeline *timeline, const char *folder)
     assert_int_equal(select_add_filter(timeline, "1-3", NULL, &error), 0);
     assert_int_equal(window_add_filter(timeline, 1015 * US, 15035 * US, &error), 0);
     coarsen_add_filter(timeline, 1000 * US);
-    assert_int_equal(mess_add_filter(timeline, curves, 2, &error), 0);
+    assert_int_equal(mess_add_filter(timeline, curves, 2, &workers_alone, &error), 0);
     free(curves);
 }
 

@@ -4,9 +4,10 @@
 #include <stdlib.h>
 
 #include "common/alloc.h"
+#include "common/spill.h"
 #include "timeline/bandwidth.h"
 #include "timeline/curves_file.h"
-#include "timeline/reorder.h"
+#include "timeline/lookahead.h"
 
 enum { DECIMAL_PLACES = 8, LINE_BYTES = 64 };
 
@@ -20,14 +21,23 @@ static const char *const metric_names[] = {"Writes (% of the traffic)",
                                            "Reads of 64 bytes a second",
                                            "Writes of 64 bytes a second"};
 
+struct kept_step {
+    struct flow_step step;
+    uint32_t row; /* or NONE */
+};
+
 struct mess_filter {
-    struct source source, *input;
+    struct source source;
     struct model *model;
     struct curves *curves;
     struct bandwidth *bandwidth;
-    uint32_t *rows;         /* for each of the bandwidth's sockets, or NONE */
-    struct reorder reorder; /* a stretch is known only when the last channel has passed its end */
-    bool ended;
+    uint32_t *rows; /* for each of the bandwidth's sockets, or NONE */
+
+    /* A step is known only when the last channel has passed its end, which may be any number of
+     * events later. So all are found beforehand, and kept in the order of their ends. */
+    struct spill *steps;
+    uint64_t next_step;
+    struct lookahead input;
 };
 
 static int64_t to_fixed_point(double value)
@@ -37,12 +47,10 @@ static int64_t to_fixed_point(double value)
 
 /* A value that there is not still has its event, so that a view does not draw the next one over its
  * stretch. Without traffic there is no share of reads, and so no curve. */
-static void add_step(void *context, size_t socket, const struct flow_step *step)
+static void put_values(const struct mess_filter *filter, const struct kept_step *kept,
+                       struct event *events)
 {
-    struct mess_filter *filter = context;
-    if (filter->rows[socket] == NONE)
-        return;
-
+    const struct flow_step *step = &kept->step;
     struct mess mess = {.max_gbs = NAN,
                         .latency_ns = NAN,
                         .lead_off_ns = NAN,
@@ -61,52 +69,55 @@ static void add_step(void *context, size_t socket, const struct flow_step *step)
                                                     step->read_gbs * 1e9 / LINE_BYTES,
                                                     step->write_gbs * 1e9 / LINE_BYTES};
     for (uint32_t i = 0; i < COUNT_OF(metrics); i++) {
-        struct event event = {step->time, filter->rows[socket], EVENT_VALUE,
-                              .value.type = TYPE_MESS_FIRST + i};
         const bool is_known = step->complete && !isnan(metrics[i]);
-        event.value.value = is_known ? to_fixed_point(metrics[i]) : MESS_MISSING;
-        reorder_put(&filter->reorder, &event);
+        events[i] =
+            (struct event){step->time, kept->row, EVENT_VALUE, .value.type = TYPE_MESS_FIRST + i};
+        events[i].value.value = is_known ? to_fixed_point(metrics[i]) : MESS_MISSING;
     }
 }
 
+/* NULL after the last. */
+static const struct kept_step *peek_step(struct mess_filter *filter)
+{
+    for (; filter->next_step < filter->bandwidth->step_count; filter->next_step++) {
+        const struct kept_step *kept = spill_at(filter->steps, filter->next_step, false);
+        if (kept->row != NONE)
+            return kept;
+    }
+    return NULL;
+}
+
+/* A step's values follow the other events of their instant. */
 static int mess_read(struct source *source, struct event *events, size_t capacity, size_t *count,
                      struct error *error)
 {
     struct mess_filter *filter = (struct mess_filter *)source;
+    const struct kept_step *kept = peek_step(filter);
 
-    while (!filter->ended && reorder_needs_more(&filter->reorder)) {
-        if (filter->input->read(filter->input, events, capacity, count, error))
+    for (*count = 0; *count + COUNT_OF(metric_names) <= capacity;) {
+        const struct event *next;
+        if (lookahead_peek(&filter->input, &next, error))
             return -1;
+        if (!next && !kept)
+            break;
 
-        for (size_t i = 0; i < *count; i++) {
-            reorder_put(&filter->reorder, &events[i]);
-            if (events[i].kind == EVENT_SAMPLE)
-                bandwidth_add(filter->bandwidth, &events[i]);
+        if (next && (!kept || next->time <= kept->step.time)) {
+            events[(*count)++] = lookahead_take(&filter->input);
+        } else {
+            put_values(filter, kept, events + *count);
+            *count += COUNT_OF(metric_names);
+            filter->next_step++;
+            kept = peek_step(filter);
         }
-
-        filter->ended = *count == 0;
-        if (filter->ended)
-            bandwidth_finish(filter->bandwidth);
     }
-
-    *count = reorder_take(&filter->reorder, events, capacity, filter->ended);
-    if (!*count && filter->reorder.delayed)
-        model_warn(filter->model,
-                   "%ju Mess values stand later than their time, as a channel of their socket was "
-                   "read over %d events later: select fewer --ranks, or use uncover-report",
-                   (uintmax_t)filter->reorder.delayed, REORDER_REACH);
-    return 0;
+    return spill_check(filter->steps, error);
 }
 
 static int mess_rewind(struct source *source, const struct scope *scope, struct error *error)
 {
     struct mess_filter *filter = (struct mess_filter *)source;
-    bandwidth_destroy(filter->bandwidth);
-    filter->bandwidth = bandwidth_create(filter->model, add_step, filter);
-    reorder_clear(&filter->reorder);
-    filter->ended = false;
-
-    return filter->input->rewind(filter->input, scope, error);
+    filter->next_step = 0;
+    return lookahead_rewind(&filter->input, scope, error);
 }
 
 static void mess_close(struct source *source)
@@ -114,9 +125,37 @@ static void mess_close(struct source *source)
     struct mess_filter *filter = (struct mess_filter *)source;
     curves_free(filter->curves);
     bandwidth_destroy(filter->bandwidth);
-    reorder_clear(&filter->reorder);
+    spill_destroy(filter->steps);
     free(filter->rows);
     free(filter);
+}
+
+static void keep_step(void *context, size_t socket, const struct flow_step *step)
+{
+    struct mess_filter *filter = context;
+    struct kept_step *kept = spill_at(filter->steps, step->number, true);
+    *kept = (struct kept_step){*step, filter->rows[socket]};
+}
+
+static int find_steps(struct mess_filter *filter, const struct scope *scope, struct error *error)
+{
+    if (lookahead_rewind(&filter->input, scope, error))
+        return -1;
+
+    for (;;) {
+        const struct event *next;
+        if (lookahead_peek(&filter->input, &next, error))
+            return -1;
+        if (!next)
+            break;
+
+        const struct event event = lookahead_take(&filter->input);
+        if (event.kind == EVENT_SAMPLE)
+            bandwidth_add(filter->bandwidth, &event);
+    }
+
+    bandwidth_finish(filter->bandwidth);
+    return mess_rewind(&filter->source, scope, error);
 }
 
 /* Gives how many it added. */
@@ -143,7 +182,7 @@ static uint32_t add_rows(struct mess_filter *filter)
 }
 
 int mess_add_filter(struct timeline *timeline, const char *curves, double cpu_ghz,
-                    struct error *error)
+                    const struct workers *workers, struct error *error)
 {
     struct curves *loaded = curves_load(curves, cpu_ghz, error);
     if (!loaded)
@@ -154,7 +193,8 @@ int mess_add_filter(struct timeline *timeline, const char *curves, double cpu_gh
     filter->source = (struct source){mess_read, mess_rewind, mess_close};
     filter->model = model;
     filter->curves = loaded;
-    filter->bandwidth = bandwidth_create(model, add_step, filter);
+    filter->bandwidth = bandwidth_create(model, keep_step, filter);
+    filter->steps = spill_create(sizeof(struct kept_step));
 
     const uint32_t row_count = add_rows(filter);
     if (!row_count) {
@@ -169,6 +209,10 @@ int mess_add_filter(struct timeline *timeline, const char *curves, double cpu_gh
                            .precision = DECIMAL_PLACES,
                            .text = xstrdup(metric_names[i])};
 
-    filter->input = timeline_add_filter(timeline, &filter->source);
-    return 0;
+    filter->input.source = timeline_add_filter(timeline, &filter->source);
+
+    bool *nodes = model_nodes_of_worker(model, workers->rank);
+    const int result = find_steps(filter, &(struct scope){.nodes = nodes}, error);
+    free(nodes);
+    return result;
 }
