@@ -76,7 +76,7 @@ static int choose_part(const struct request *request, struct timeline *timeline,
     const bool has_window = request->from_ns || request->to_ns;
     if (has_window && window_add_filter(timeline, request->from_ns, request->to_ns, error))
         return -1;
-    return request->region ? phase_add_filter(timeline, request->region, error) : 0;
+    return request->region ? phase_add_filter(timeline, request->region, &workers_alone, error) : 0;
 }
 
 /* Opens the part that was asked for, of a trace or of one run's directories. NULL on failure. */

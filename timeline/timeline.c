@@ -56,8 +56,10 @@ int timeline_read(struct timeline *timeline, struct event *events, size_t capaci
 int timeline_rewind(struct timeline *timeline, const struct scope *scope, struct error *error)
 {
     if (!timeline->scoped) {
-        timeline->scoped = scope_filter_create(last_source(timeline), timeline_model(timeline));
-        timeline_add_filter(timeline, timeline->scoped);
+        struct source *scoped =
+            scope_filter_create(last_source(timeline), timeline_model(timeline));
+        timeline_add_filter(timeline, scoped);
+        timeline->scoped = scoped;
     }
 
     return timeline->scoped->rewind(timeline->scoped, scope, error);
@@ -71,6 +73,13 @@ void timeline_end_reading(struct timeline *timeline)
 
 struct source *timeline_add_filter(struct timeline *timeline, struct source *filter)
 {
+    /* A scope is enforced last, so the next rewind adds that filter again. */
+    if (timeline->scoped) {
+        timeline->scoped->close(timeline->scoped);
+        timeline->scoped = NULL;
+        timeline->source_count--;
+    }
+
     struct source *input = last_source(timeline);
     *APPEND(timeline->sources, timeline->source_count) = filter;
     return input;

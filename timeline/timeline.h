@@ -53,8 +53,9 @@ MUST_CHECK int timeline_rewind(struct timeline *timeline, const struct scope *sc
 /* Gives back the memory of the importers and filters. After this only the model can be used. */
 void timeline_end_reading(struct timeline *timeline);
 
-/* For filters, before any reading. From now on the timeline reads from `filter`, and closes it in
- * the end. Gives the source that the filter is to read from, which it must not close. */
+/* For filters, before any reading, or before a rewind. From now on the timeline reads from
+ * `filter`, and closes it in the end. Gives the source that the filter is to read from, which it
+ * must not close. */
 struct source *timeline_add_filter(struct timeline *timeline, struct source *filter);
 
 /* For filters. Gives a copy of the model to change, which from now on is the timeline's. Importers

@@ -12,9 +12,10 @@ struct scope_filter {
     struct lookahead input;
 };
 
+/* A writer files the samples of a node without rows under a row of another node. */
 static bool is_wanted(const struct scope_filter *filter, const struct event *event)
 {
-    if (event->row == NONE)
+    if (event_is_of_profile(event))
         return filter->wanted_nodes[event_node(event, filter->model)];
     return filter->wanted_rows[event->row];
 }

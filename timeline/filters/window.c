@@ -8,11 +8,6 @@
 #include "common/spill.h"
 #include "timeline/lookahead.h"
 
-struct stretch {
-    uint64_t from, to;
-    uint64_t kept_before; /* the length of the earlier stretches */
-};
-
 /* What is in progress on a row, to be taken up at the window's start or cut at its end. */
 struct progress {
     struct event state, place;
@@ -38,7 +33,7 @@ struct window {
     struct lookahead input;
 };
 
-static struct stretch stretch_at(const struct stretches *stretches, uint64_t index)
+struct stretch stretch_at(const struct stretches *stretches, uint64_t index)
 {
     return *(const struct stretch *)spill_at(stretches->items, index, false);
 }
@@ -53,8 +48,8 @@ void stretches_add(struct stretches *stretches, uint64_t from_ns, uint64_t to_ns
     struct stretch added = {.from = from_ns, .to = to_ns};
     if (stretches->count) {
         struct stretch *last = spill_at(stretches->items, stretches->count - 1, true);
-        if (last->to == from_ns) {
-            last->to = to_ns;
+        if (last->to >= from_ns) {
+            last->to = MAX(last->to, to_ns);
             return;
         }
         added.kept_before = last->kept_before + last->to - last->from;
