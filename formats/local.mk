@@ -1,5 +1,6 @@
 noinst_LIBRARIES += libformats.a
 libformats_a_SOURCES = formats/format.c formats/format.h formats/open.c formats/open.h \
+	formats/open_threads.c \
 	formats/profile/foreign_profile.c formats/profile/foreign_profile.h \
 	formats/profile/profile_facts.c formats/profile/profile_facts.h
 FORMATS_LIBS = libformats.a libtimeline.a $(STREAM_LIBS) $(OTF2_LIBS)

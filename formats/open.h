@@ -5,3 +5,7 @@
 
 /* Reads the input through once, so that the model is complete. NULL on failure. */
 struct timeline *timeline_open(const struct timeline_input *input, struct error *error);
+
+/* How many threads can share the reading of that input as workers, if so many are wanted, or 0 for
+ * one a CPU. Each needs nodes of its own, open files, and memory for a model. */
+uint32_t timeline_count_threads(const struct timeline_input *input, uint32_t wanted);
