@@ -50,6 +50,9 @@ libformats_a_SOURCES += formats/otf2/library.c formats/otf2/library.h \
 	formats/otf2/read_events.c formats/otf2/read_events.h formats/otf2/read_files.c \
 	formats/otf2/read_files.h formats/otf2/read_locations.c formats/otf2/read_locations.h \
 	formats/otf2/read_energy.c formats/otf2/read_energy.h \
+	formats/otf2/read_communication.c formats/otf2/read_communication.h \
+	formats/otf2/read_execution.c formats/otf2/read_execution.h \
+	formats/otf2/read_row.c formats/otf2/read_row.h \
 	formats/otf2/read_metrics.c formats/otf2/read_metrics.h formats/otf2/read_pair.c \
 	formats/otf2/read_pair.h formats/otf2/read_regions.c formats/otf2/read_regions.h \
 	formats/otf2/read_stack.c formats/otf2/read_stack.h formats/otf2/spool.c \
@@ -98,6 +101,11 @@ tests_formats_clocks_unit_SOURCES = tests/formats/clocks_unit.c tests/tools/dige
 	tests/tools/synth.c
 tests_formats_clocks_unit_LDADD = $(FORMATS_LIBS) $(CMOCKA_LIBS)
 tests_formats_clocks_unit_DEPENDENCIES = $(filter %.a,$(FORMATS_LIBS))
+
+check_PROGRAMS += tests/formats/liveness_unit
+TESTS += tests/formats/liveness_unit
+tests_formats_liveness_unit_LDADD = $(FORMATS_LIBS) $(CMOCKA_LIBS)
+tests_formats_liveness_unit_DEPENDENCIES = $(filter %.a,$(FORMATS_LIBS))
 
 check_PROGRAMS += tests/formats/paraver_unit
 TESTS += tests/formats/paraver_unit

@@ -156,6 +156,31 @@ test_unrecorded_receives_pair_nothing_wrongly() {
     has err '2 sends and 1 receives are unmatched.*does not record what nonblocking receives took'
 }
 
+# align_by NAME OPERATION BYTES: rank 1 seems to leave that collective before rank 0 enters it.
+align_by() {
+    rm -rf a
+    {
+        two_ranks '1000000000 0 2000 -1'
+        echo "region 6 $1 4 0"
+        call 900 1000 1010 6 coll "$2" 0 -1 "$3" "$3"
+        call 5 100 120 6 coll "$2" 0 -1 "$3" "$3"
+    } | otf2_script a
+    convert a/traces.otf2
+}
+
+test_only_a_collective_that_holds_back_all_ranks_aligns_them() {
+    local barrier=0 broadcast=1 allreduce=11
+    align_by MPI_Allreduce_c $allreduce 8
+    has err 'moved later by up to 890 ns'
+
+    align_by MPI_Allreduce $allreduce 0
+    lacks err 'moved later'
+    align_by MPI_Ibarrier $barrier 0
+    lacks err 'moved later'
+    align_by MPI_Bcast $broadcast 8
+    lacks err 'moved later'
+}
+
 # As TAU writes: microseconds, a "node" for each rank, and in some versions a broken list of ranks.
 test_ranks_without_hosts_or_a_good_list() {
     {
