@@ -8,26 +8,24 @@
 #define FIGURE_MIN 0.01
 #define FIGURE_MAX 1e5
 
-/* Nominal figures; doc/prediction.md lists them. The E7 models of Ivy Bridge to Broadwell have
- * faster channels than the E5, and the same counters. */
+/* Published figures, whose sources doc/prediction.md and doc/verdict.md give. A figure without a
+ * source is 0. The E7 models of Ivy Bridge to Broadwell have faster channels than the E5, and the
+ * same counters. */
 /* clang-format off */
 static const struct processor processors[] = {
     /* counter prefix  name                  GB/s    rob  ipc llc  mshr */
-    {"snbep_unc_imc",  "Sandy Bridge-EP",    12.8,  {168, 4,  30,  10}},
-    {"ivbep_unc_imc",  "Ivy Bridge-EP",      21.4,  {168, 4,  35,  10}},
-    {"hswep_unc_imc",  "Haswell-EP",         25.6,  {192, 4,  45,  10}},
-    {"bdx_unc_imc",    "Broadwell-EP",       25.6,  {192, 4,  50,  10}},
+    {"snbep_unc_imc",  "Sandy Bridge-EP",    12.8,  {168, 4,  30,  0}},
+    {"ivbep_unc_imc",  "Ivy Bridge-EP",      21.4,  {168, 4,  41,  0}},
+    {"hswep_unc_imc",  "Haswell-EP",         25.6,  {192, 4,  41,  10}},
+    {"bdx_unc_imc",    "Broadwell-EP",       25.6,  {192, 4,  41,  10}},
     {"knl_unc_imc",    "Knights Landing",    19.2,  {72,  2,  17,  12}},
-    {"skx_unc_imc",    "Skylake-SP",         23.5,  {224, 4,  70,  10}},
-    {"icx_unc_imc",    "Ice Lake-SP",        25.6,  {352, 5,  70,  12}},
-    {"spr_unc_imc",    "Sapphire Rapids",    44.8,  {512, 6,  100, 16}},
-    {"gnr_unc_imc",    "Granite Rapids",     70.4,  {512, 6,  120, 16}},
+    {"skx_unc_imc",    "Skylake-SP",         23.5,  {224, 4,  51,  10}},
+    {"icx_unc_imc",    "Ice Lake-SP",        25.6,  {352, 5,  58,  0}},
+    {"spr_unc_imc",    "Sapphire Rapids",    44.8,  {512, 6,  93,  16}},
+    {"gnr_unc_imc",    "Granite Rapids",     70.4,  {512, 6,  93,  0}},
     {"zen4_unc_imc",   "Zen 4",              51.2,  {320, 6,  50,  24}},
-    {"zen5_unc_imc",   "Zen 5",              64,    {0,   0,  0,   0}},
+    {"zen5_unc_imc",   "Zen 5",              51.2,  {0,   0,  0,   0}},
     {"amd_df",         "AMD Zen",            51.2,  {0,   0,  0,   0}},
-    {"intel_unc_imc",  "Intel server",       102.4, {0,   0,  0,   0}},
-    {"client_unc_imc", "Intel client",       204.8, {0,   0,  0,   0}},
-    {"hisi_sccl",      "Kunpeng",            51.2,  {0,   0,  0,   0}},
     {"nvidia_scf",     "Grace",              546,   {0,   0,  0,   0}},
 };
 /* clang-format on */
@@ -94,8 +92,12 @@ struct core core_completed(struct core given, const struct processor *processor)
                          .misses_max = given_or(given.misses_max, known->misses_max)};
 }
 
-bool core_is_complete(const struct core *core)
+char *core_missing_figures(const struct core *core)
 {
-    return core->reorder_buffer > 0 && core->ipc_max > 0 && core->llc_cycles > 0 &&
-           core->misses_max > 0;
+    char *const list = xprintf(
+        "%s%s%s%s", core->reorder_buffer > 0 ? "" : ",rob=N", core->ipc_max > 0 ? "" : ",ipc=F",
+        core->llc_cycles > 0 ? "" : ",llc=CYCLES", core->misses_max > 0 ? "" : ",mshr=N");
+    char *const missing = *list ? xstrdup(list + strlen(",")) : NULL;
+    free(list);
+    return missing;
 }

@@ -28,4 +28,5 @@ MUST_CHECK int core_parse(const char *text, struct core *core, struct error *err
 /* `given`, with the figures that it lacks from the processor, which may be NULL. */
 struct core core_completed(struct core given, const struct processor *processor);
 
-bool core_is_complete(const struct core *core);
+/* Those that are 0, such as "llc=CYCLES,mshr=N", for the caller to free. NULL if there is none. */
+char *core_missing_figures(const struct core *core);

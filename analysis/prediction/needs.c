@@ -58,7 +58,7 @@ static void list_missing_of_sockets(const struct pass_input *input, char **missi
 {
     bool has_traffic = false;
     bool lacks_curves = !first_curves(input);
-    bool lacks_core = false;
+    char *core_figures = NULL;
     for (uint32_t socket = 0; socket < input->layout->socket_count; socket++) {
         if (prediction_marking_counter(input->layout, socket) == NONE)
             continue;
@@ -66,7 +66,8 @@ static void list_missing_of_sockets(const struct pass_input *input, char **missi
         const struct core core = prediction_core(input, socket);
         has_traffic = true;
         lacks_curves |= !socket_curves(input, socket);
-        lacks_core |= !core_is_complete(&core);
+        if (!core_figures)
+            core_figures = core_missing_figures(&core);
     }
 
     if (!has_traffic)
@@ -74,9 +75,13 @@ static void list_missing_of_sockets(const struct pass_input *input, char **missi
     if (lacks_curves)
         add_missing(missing, "; ",
                     "the curves of the memory that the run had, from --machine or --curves");
-    if (lacks_core)
-        add_missing(missing, "; ",
-                    "all of --core rob=N,ipc=F,llc=CYCLES,mshr=N, as this CPU's are not known");
+    if (!core_figures)
+        return;
+
+    char *const item = xprintf("--core %s, which uncover does not know for this CPU", core_figures);
+    add_missing(missing, "; ", item);
+    free(item);
+    free(core_figures);
 }
 
 int prediction_check(const struct model *model, const struct pass_options *options,

@@ -83,7 +83,10 @@ test_what_is_missing_is_named() {
 
     sed -i 's/cache-misses/PAPI_L1_DCM/; s/skx_unc/new_unc/' t.pcf
     status 1 uncover-report t.prv --predict other.json
-    has err "needs the threads' PAPI_L3_TCM, .*; the curves of .*; all of --core"
+    has err "needs the threads' PAPI_L3_TCM, .*; the curves of .*; --core rob=N,ipc=F,llc=CYCLES,mshr=N,"
+    sed -i 's/new_unc/icx_unc/' t.pcf
+    status 1 uncover-report t.prv --predict other.json
+    has err '; --core mshr=N, which uncover does not know'
     sed -i 's/:WR:/:OTHER:/' t.pcf
     status 1 uncover-report t.prv --predict other.json
     has err "a socket's reads and its writes"
