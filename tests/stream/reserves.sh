@@ -18,7 +18,7 @@ calls() {
 }
 
 need_no_sanitizer() {
-    ! grep -q __asan_init "$BUILD/bin/uncover" || skip "not in a sanitized build"
+    ! is_sanitized || skip "not in a sanitized build"
 }
 
 # In a sanitized build, unshare cannot check for leaks once the namespace of its children is gone.
