@@ -1,5 +1,6 @@
 #include "timeline/model.h"
 
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -75,22 +76,79 @@ uint32_t model_find_construct(const struct model *model, uint64_t identity)
     return index_find(&model->region_index, identity);
 }
 
+static void swap_names(struct model *model, uint32_t a, uint32_t b)
+{
+    char *const name_of_a = model->regions[a].name;
+    char *const name_of_b = model->regions[b].name;
+    model->regions[a].name = name_of_b;
+    model->regions[b].name = name_of_a;
+
+    index_put(&model->region_index, hash_text(REGION_OPENMP, name_of_b), a);
+    index_put(&model->region_index, hash_text(REGION_OPENMP, name_of_a), b);
+}
+
+/* The region of the construct that has this place, from 1, among those of its name. */
+static uint32_t numbered_construct(struct model *model, const char *name, uint32_t number)
+{
+    char *numbered = number == 1 ? xstrdup(name) : xprintf("%s #%u", name, number);
+    const uint32_t region = model_region(model, REGION_OPENMP, numbered);
+    free(numbered);
+    return region;
+}
+
 uint32_t model_construct(struct model *model, uint64_t identity, const char *name)
 {
-    uint32_t region = model_find_construct(model, identity);
-    if (region != NONE)
-        return region;
+    const uint32_t known = model_find_construct(model, identity);
+    if (known != NONE)
+        return known;
 
-    region = model_region(model, REGION_OPENMP, name);
-    for (uint32_t number = 2; model->regions[region].construct; number++) {
-        char *numbered = xprintf("%s #%u", name, number);
-        region = model_region(model, REGION_OPENMP, numbered);
-        free(numbered);
-    }
+    char *valid = text_utf8(name);
+    uint32_t number = 1;
+    uint32_t region = numbered_construct(model, valid, number);
+    while (model->regions[region].construct)
+        region = numbered_construct(model, valid, ++number);
 
     model->regions[region].construct = identity;
     index_put(&model->region_index, identity, region);
+
+    /* Which construct is met first differs from run to run, and their identities do not. */
+    while (--number) {
+        const uint32_t earlier = numbered_construct(model, valid, number);
+        if (model->regions[earlier].construct < identity)
+            break;
+        swap_names(model, region, earlier);
+    }
+
+    free(valid);
     return region;
+}
+
+/* When one rank fails, launchers end the others with these signals. */
+static bool may_be_consequence(const struct command_exits *exits)
+{
+    return exits->signal == SIGTERM || exits->signal == SIGKILL;
+}
+
+static bool is_likelier_cause(const struct command_exits *a, const struct command_exits *b)
+{
+    if (may_be_consequence(a) != may_be_consequence(b))
+        return may_be_consequence(b);
+    if (a->rank != b->rank)
+        return a->rank < b->rank;
+    return a->signal != b->signal ? a->signal > b->signal : a->status > b->status;
+}
+
+void model_add_exits(struct model *model, struct command_exits exits)
+{
+    struct command_exits *all = &model->exits;
+    if (exits.failures && (!all->failures || is_likelier_cause(&exits, all))) {
+        all->rank = exits.rank;
+        all->status = exits.status;
+        all->signal = exits.signal;
+    }
+
+    all->count += exits.count;
+    all->failures += exits.failures;
 }
 
 struct row *model_add_row(struct model *model, uint32_t application, uint32_t task, uint32_t thread,

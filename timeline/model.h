@@ -120,6 +120,14 @@ struct label {
     char *text;
 };
 
+/* How the commands that a run's launchers started have ended. Other traces do not say. */
+struct command_exits {
+    uint32_t count;
+    uint32_t failures;      /* with a status other than 0, or by a signal */
+    uint32_t rank;          /* of the failure that is reported, or NONE if it had no rank */
+    int32_t status, signal; /* of that failure; one of them is 0 */
+};
+
 enum alignment {
     ALIGNED_ONE_CLOCK,
     ALIGNED_ROUND_TRIPS,
@@ -155,6 +163,7 @@ struct model {
 
     struct footprint *footprints; /* only a run has them */
     size_t footprint_count;
+    struct command_exits exits;
 
     uint64_t duration_ns;
     uint64_t start_real_ns; /* time 0 since the epoch; 0 if unknown */
@@ -241,11 +250,15 @@ bool *model_nodes_of_worker(const struct model *model, uint32_t worker);
  * region its kind's type and a value of its own. */
 uint32_t model_region(struct model *model, enum region_kind kind, const char *name);
 
-/* The same for an OpenMP construct of a run. If another has its name, it gets a number too. */
+/* The same for an OpenMP construct of a run. Constructs of one name are numbered in the order of
+ * their identities, so a new one may rename the others. */
 uint32_t model_construct(struct model *model, uint64_t identity, const char *name);
 
 /* NONE if there is no such construct. */
 uint32_t model_find_construct(const struct model *model, uint64_t identity);
+
+/* Adds to the model's exits. The result does not depend on the order of the calls. */
+void model_add_exits(struct model *model, struct command_exits exits);
 
 /* Adds a row without a name, whose rank follows from its task. */
 struct row *model_add_row(struct model *model, uint32_t application, uint32_t task, uint32_t thread,

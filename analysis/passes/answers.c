@@ -78,6 +78,8 @@ static void answer_without_verdict(struct tables *tables, const struct model *mo
     if (!busiest) {
         tables_add_sentence(tables, "memory_answer", "Unknown: %s.", memory_absence(model));
         describe_estimated_reads(tables);
+        tables_add_sentence(tables, "memory_answer",
+                            "To find out without counters, see MEMORY in 'man uncover-report'.");
         return;
     }
 

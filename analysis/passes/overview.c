@@ -120,6 +120,24 @@ static void describe_command(struct tables *tables, const char *command)
     free(shown);
 }
 
+static void describe_failure(struct tables *tables, const struct command_exits *exits)
+{
+    char who[32] = "the command";
+    if (exits->rank != NONE && exits->count > 1)
+        snprintf(who, sizeof who, "rank %u", exits->rank);
+
+    char others[48] = "";
+    if (exits->failures > 1)
+        snprintf(others, sizeof others, ", and %u more failed", exits->failures - 1);
+
+    if (exits->signal)
+        tables_add_sentence(tables, "overview", "FAILED: %s was ended by signal %d (%s)%s.", who,
+                            exits->signal, strsignal(exits->signal), others);
+    else
+        tables_add_sentence(tables, "overview", "FAILED: %s ended with status %d%s.", who,
+                            exits->status, others);
+}
+
 static void describe_run(struct tables *tables, const struct model *model)
 {
     const struct table_row *const run = tables_row(tables, "run", 0);
@@ -140,6 +158,8 @@ static void describe_run(struct tables *tables, const struct model *model)
     if (*machine.text)
         tables_add_sentence(tables, "overview", "On: %s.", machine.text);
 
+    if (model->exits.failures)
+        describe_failure(tables, &model->exits);
     if (model->partial)
         tables_add_sentence(tables, "overview",
                             "PARTIAL: it did not end in order, or data is missing.");

@@ -21,7 +21,11 @@ static const struct table_definition later_run_columns = {
     .columns = {{"running", UNIT_FLAG},
                 {"ranks", UNIT_COUNT},
                 {"cpu", UNIT_TEXT},
-                {"mpi_library", UNIT_TEXT}},
+                {"mpi_library", UNIT_TEXT},
+                {"failed_commands", UNIT_COUNT},
+                {"failed_rank", UNIT_COUNT},
+                {"exit_status", UNIT_COUNT},
+                {"exit_signal", UNIT_COUNT}},
 };
 
 static const struct table_definition warnings_table = {
@@ -56,6 +60,24 @@ static size_t count_ranks(const struct model *model)
     return count;
 }
 
+static void put_exits(struct table_row *row, const struct model *model)
+{
+    const struct command_exits *const exits = &model->exits;
+    if (!exits->count)
+        return;
+
+    table_put_count(row, "failed_commands", exits->failures);
+    if (exits->failures)
+        table_put_index(row, "failed_rank", exits->rank);
+
+    /* A command whose end is not recorded may have failed. */
+    const bool all_ended = !model->running && !model->partial;
+    if (exits->signal)
+        table_put_count(row, "exit_signal", (uint32_t)exits->signal);
+    else if (exits->failures || all_ended)
+        table_put_count(row, "exit_status", (uint32_t)exits->status);
+}
+
 static void add_run(struct tables *tables, const struct model *model)
 {
     static const char *const alignments[] = {
@@ -73,6 +95,7 @@ static void add_run(struct tables *tables, const struct model *model)
     table_put_count(row, "ranks", count_ranks(model));
     table_put_text(row, "cpu", model->cpu_name);
     table_put_text(row, "mpi_library", model->mpi_library);
+    put_exits(row, model);
 
     /* A foreign trace does not say how it aligned its nodes, or which deadlines it missed. */
     if (model->alignment != ALIGNED_ONE_CLOCK || model->node_count == 1) {

@@ -160,7 +160,13 @@ static void take_thread(struct scanner *scanner, const json_t *fact)
 static void take_exit(struct scanner *scanner, const json_t *fact)
 {
     const int signal = (int)fact_number(fact, "signal");
-    if (signal || fact_number(fact, "status"))
+    const struct command_exits ended = {.count = 1,
+                                        .failures = signal || fact_number(fact, "status"),
+                                        .rank = (uint32_t)fact_number(fact, "rank"),
+                                        .status = (int32_t)fact_number(fact, "status"),
+                                        .signal = signal};
+    model_add_exits(scanner->model, ended);
+    if (ended.failures)
         scanner->node->has_failure = true;
 
     if (signal) {

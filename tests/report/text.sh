@@ -22,7 +22,7 @@ T
     has first 'Time: computing 450 us \(45 %\), MPI 250 us \(25 %\), MPI-IO 100 us \(10 %\), start and end 200 us \(20 %\)\.'
     has first ' solve 900 us 45.0 '
     has first 'Load imbalance between ranks costs 250 us \(25 %\)\.'
-    has first 'limit\? Unknown: the run has no readings of memory counters'
+    has first 'limit\? Unknown: the run has no readings of memory counters\. To find out without counters, see'
     holds report.json '[.findings[] | [.id, (.saving_seconds * 1e6 | round)]] | .[0] == ["load_imbalance", 250] and .[-1] == ["file_io", 100]'
 
     trace 2 <<'T'
@@ -159,6 +159,28 @@ for command, shown in examples:
 PYTHON
     uncover-report --json --compare before after >runs.json
     holds runs.json '.runs | .[0].load_balance < 70 and .[1].load_balance > .[0].load_balance + 15'
+}
+
+test_a_failed_command_is_named() {
+    status 3 uncover -o run sh -c 'exit 3'
+    report run
+    holds report.json '.run | .failed_commands == 1 and .exit_status == 3 and .exit_signal == null'
+    short run
+    has text '^FAILED: the command ended with status 3\.$'
+    uncover-report run --html page.html
+    has page.html 'FAILED: the command ended with status 3'
+
+    status 138 uncover -o run sh -c 'kill -USR1 $$'
+    report run
+    holds report.json '.run | .exit_status == null and .exit_signal == 10'
+    short run
+    has text '^FAILED: the command was ended by signal 10 \(User defined signal 1\)\.$'
+
+    status 0 uncover -o run --no-merge true
+    report run
+    holds report.json '.run | .failed_commands == 0 and .failed_rank == null and .exit_status == 0'
+    short run
+    lacks text FAILED
 }
 
 test_a_job_ends_with_its_answers() {

@@ -1,5 +1,6 @@
 /* What timeline/timeline.h promises of every importer and filter: reading again, reading some of
  * the nodes, receives, ranks, communicators, and models that stay as they were. */
+#include <signal.h>
 #include <unistd.h>
 
 #include "common/clock.h"
@@ -401,6 +402,46 @@ TEST(joined_readings_keep_their_count_and_say_what_is_missing)
     assert_int_equal(reading_sum_take(&sum, 100).status, READING_OK);
 }
 
+TEST(constructs_of_one_name_are_numbered_alike_in_any_order)
+{
+    static const uint64_t orders[][3] = {{1, 2, 3}, {3, 2, 1}, {2, 3, 1}, {3, 1, 2}};
+    static const char *const names[] = {"kernel", "kernel #2", "kernel #3"};
+
+    for (size_t order = 0; order < COUNT_OF(orders); order++) {
+        struct model model = {0};
+        for (size_t i = 0; i < COUNT_OF(names); i++)
+            model_construct(&model, orders[order][i], "kernel");
+
+        for (size_t i = 0; i < COUNT_OF(names); i++) {
+            const uint32_t region = model_find_construct(&model, i + 1);
+            assert_string_equal(model.regions[region].name, names[i]);
+            assert_int_equal(model_region(&model, REGION_OPENMP, names[i]), region);
+        }
+        model_free(&model);
+    }
+}
+
+TEST(the_rank_that_failed_is_named_before_those_that_the_launcher_ended)
+{
+    static const struct command_exits exits[] = {
+        {.count = 1, .failures = 1, .rank = 0, .signal = SIGTERM},
+        {.count = 1, .rank = 1},
+        {.count = 1, .failures = 1, .rank = 2, .signal = SIGSEGV},
+        {.count = 1, .failures = 1, .rank = 3, .status = 1}};
+
+    for (size_t first = 0; first < COUNT_OF(exits); first++) {
+        struct model model = {0};
+        for (size_t i = 0; i < COUNT_OF(exits); i++)
+            model_add_exits(&model, exits[(first + i) % COUNT_OF(exits)]);
+
+        assert_int_equal(model.exits.count, 4);
+        assert_int_equal(model.exits.failures, 3);
+        assert_int_equal(model.exits.rank, 2);
+        assert_int_equal(model.exits.signal, SIGSEGV);
+        assert_int_equal(model.exits.status, 0);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -413,6 +454,8 @@ int main(void)
         IN_FOLDER(a_receive_mirrors_its_send_inside_the_call_that_completes_it),
         IN_FOLDER(a_duplicate_has_the_same_group_and_an_identity_of_its_own),
         IN_FOLDER(ranks_survive_a_selection_and_a_trace_of_it),
+        cmocka_unit_test(constructs_of_one_name_are_numbered_alike_in_any_order),
+        cmocka_unit_test(the_rank_that_failed_is_named_before_those_that_the_launcher_ended),
         cmocka_unit_test(joined_readings_keep_their_count_and_say_what_is_missing)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

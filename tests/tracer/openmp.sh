@@ -122,7 +122,6 @@ C
     gcc -fopenmp -o host host.c -ldl
 
     measured ./host ./a.so ./b.so ./a.so
-    # Which of the two is numbered depends on whose thread's buffer is written first.
     holds report.json '[.regions[] | select(.kind == "openmp")] |
         (map(.name) | sort) == ["kernel._omp_fn.0", "kernel._omp_fn.0 #2"] and (map(.calls) | sort) == [2, 4]'
 }
