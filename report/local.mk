@@ -1,14 +1,30 @@
 noinst_LIBRARIES += libreport.a
-libreport_a_SOURCES = report/csv.c report/follow.c report/follow.h \
-	report/html.c report/json.c report/render.h report/text.c \
-	report/view.c report/view.h
+libreport_a_SOURCES = report/command.c report/command.h report/csv.c report/follow.c \
+	report/follow.h report/html.c report/json.c report/page_file.c report/page_file.h \
+	report/render.h report/request.c report/request.h report/text.c report/view.c report/view.h
 nodist_libreport_a_SOURCES = report/embedded.c
 
 bin_PROGRAMS += bin/uncover-report
-bin_uncover_report_SOURCES = report/main.c report/page_file.c report/page_file.h \
-	report/request.c report/request.h
+bin_uncover_report_SOURCES = report/main.c
 bin_uncover_report_LDADD = libreport.a libanalysis.a $(FORMATS_LIBS)
 bin_uncover_report_DEPENDENCIES = $(filter %.a,$(bin_uncover_report_LDADD))
+
+if HAVE_OPENMPI
+private_PROGRAMS += libexec/uncover/uncover-report-openmpi
+libexec_uncover_uncover_report_openmpi_SOURCES = report/main_mpi.c common/workers_mpi.c
+libexec_uncover_uncover_report_openmpi_CPPFLAGS = $(AM_CPPFLAGS) $(OPENMPI_CFLAGS)
+libexec_uncover_uncover_report_openmpi_LDADD = $(bin_uncover_report_LDADD) $(OPENMPI_LIBS)
+libexec_uncover_uncover_report_openmpi_DEPENDENCIES = $(bin_uncover_report_DEPENDENCIES)
+endif
+
+if HAVE_MPICH
+private_PROGRAMS += libexec/uncover/uncover-report-mpich
+libexec_uncover_uncover_report_mpich_SOURCES = report/main_mpi.c common/workers_mpi.c
+libexec_uncover_uncover_report_mpich_CPPFLAGS = $(AM_CPPFLAGS) $(MPICH_CFLAGS)
+libexec_uncover_uncover_report_mpich_LDADD = $(bin_uncover_report_LDADD) $(MPICH_LIBS)
+libexec_uncover_uncover_report_mpich_DEPENDENCIES = $(bin_uncover_report_DEPENDENCIES)
+endif
+
 dist_schema_DATA += schemas/report.schema.json
 # The page has these as one script, in this order.
 page_scripts = report/page/data.js report/page/elements.js report/page/canvas.js \
@@ -30,7 +46,7 @@ report/embedded.c: report/page/page.css $(page_scripts) schemas/report.schema.js
 	    $(call embed,comparison_schema,schemas/comparison.schema.json); } >$@.new && mv $@.new $@
 
 dist_man_MANS += report/uncover-report.1
-TESTS += tests/report/report.sh tests/report/text.sh
+TESTS += tests/report/report.sh tests/report/sharing.sh tests/report/text.sh
 dist_doc_DATA += doc/report.md doc/report.png doc/walkthrough.md
 TESTS += tests/report/calls.sh tests/report/ranks.sh tests/report/comparing.sh
 dist_doc_DATA += doc/ranks.md doc/comparing.md

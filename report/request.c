@@ -14,7 +14,8 @@ static const char usage[] =
     "Say which code takes the time and the memory bandwidth, whether memory is the\n"
     "limit, and where a parallel job loses the most.\n"
     "TRACE is a .prv, .prv.gz or .otf2 file. Several RUN_DIRs are the node-local\n"
-    "parts of one run. Without a format, the report is a short text.\n\n"
+    "parts of one run. Without a format, the report is a short text. Under srun or\n"
+    "mpirun, the ranks share the nodes of a run, and print one report.\n\n"
     "      --all          print every table as text\n"
     "      --brief        print one line for each answer, as the end of a job does\n"
     "      --follow       show what a running job is doing, and report when it ends\n"
@@ -38,6 +39,8 @@ static const char usage[] =
     "      --core rob=N,ipc=F,llc=CYCLES,mshr=N\n"
     "                     for --predict: a core's reorder buffer, highest IPC,\n"
     "                     last-level latency and outstanding misses\n"
+    "      --threads N    without MPI, use at most N threads (default: the CPUs that\n"
+    "                     it may run on)\n"
     "  -h, --help         show this\n"
     "      --version      show the version\n\n"
     "Tables:\n";
@@ -82,6 +85,18 @@ static int parse_frequency(struct request *request, const char *text, struct err
     const bool plausible = request->cpu_ghz >= 0.01 && request->cpu_ghz <= 100;
     if (*end || !plausible)
         return error_set(error, "--cpu-ghz: '%s' is not a frequency in GHz, such as 2.3", text);
+    return 0;
+}
+
+static int parse_threads(struct request *request, const char *text, struct error *error)
+{
+    enum { THREADS_MAX = 4096 };
+    char *end;
+    const long number = strtol(text, &end, 10);
+    if (*end || number < 1 || number > THREADS_MAX)
+        return error_set(error, "--threads: '%s' is not a number from 1 to %d", text, THREADS_MAX);
+
+    request->threads = (uint32_t)number;
     return 0;
 }
 
@@ -144,6 +159,8 @@ static int take_option(struct request *request, int letter, const char *word, st
         return 0;
     case 'g':
         return parse_frequency(request, optarg, error);
+    case 't':
+        return parse_threads(request, optarg, error);
     case 'h':
         request->help = true;
         return 0;
@@ -177,6 +194,7 @@ int request_parse(struct request *request, int argc, char **argv, struct error *
                                             {"all", no_argument, NULL, 'a'},
                                             {"brief", no_argument, NULL, 'b'},
                                             {"follow", no_argument, NULL, 'w'},
+{"threads", required_argument, NULL, 't'},
                                             {0}};
 
     for (;;) {

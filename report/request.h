@@ -17,6 +17,8 @@ struct request {
     uint64_t from_ns, to_ns;
     const char *region;
 
+    uint32_t threads; /* 0 for as many as suit */
+
     bool compare;
     char **paths;
     size_t path_count;
