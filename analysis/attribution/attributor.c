@@ -18,7 +18,7 @@ static const double thread_rate_max[METERS] = {[METER_MEMORY] = 64, [METER_ENERG
 #define REGION_ERROR_NS 5e5
 #define SAMPLE_ERROR_PERIODS 3.5
 
-enum { BATCHES_MEMORY_BYTES = 1 << 20, BATCH_MEMORY_MIN = 4 << 10, SAMPLES_KEPT_MIN = 256 };
+enum { BATCHES_MEMORY_BYTES = 1 << 17, BATCH_MEMORY_MIN = 4 << 10, SAMPLES_KEPT_MIN = 256 };
 
 struct sample {
     uint64_t time;

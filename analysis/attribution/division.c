@@ -39,6 +39,7 @@ struct batch_view {
     const struct division *division;
     const struct interval **intervals;
     struct equation *equations; /* one for each interval */
+    double *coefficients; /* of all equations */
     struct code *codes;
     struct account *accounts;
     uint32_t *account_of; /* for each presence of each interval in turn */
@@ -186,7 +187,7 @@ static double rate_quantile(const struct batch_view *batch, double share)
 {
     double *const rates = xcalloc(batch->interval_count, sizeof *rates);
     for (size_t i = 0; i < batch->interval_count; i++)
-        rates[i] = batch->equations[i].amount / batch->equations[i].ns.at[FIT_BACKGROUND];
+        rates[i] = batch->equations[i].amount / batch->equations[i].ns[FIT_BACKGROUND];
 
     qsort(rates, batch->interval_count, sizeof *rates, compare_numbers);
     const double rate = rates[(size_t)(share * (double)(batch->interval_count - 1))];
@@ -198,17 +199,20 @@ static void write_equations(struct batch_view *batch)
 {
     const uint32_t *account_of = batch->account_of;
     batch->equations = xcalloc(batch->interval_count, sizeof *batch->equations);
+    batch->coefficients = xcalloc(2 * batch->interval_count * batch->column_count, sizeof(double));
 
     for (size_t i = 0; i < batch->interval_count; i++) {
         const struct interval *const interval = batch->intervals[i];
         struct equation *const equation = &batch->equations[i];
+        equation->ns = &batch->coefficients[2 * i * batch->column_count];
+        equation->switches = equation->ns + batch->column_count;
         equation->amount = total_amount(interval);
-        equation->ns.at[FIT_BACKGROUND] = (double)interval->length_ns;
+        equation->ns[FIT_BACKGROUND] = (double)interval->length_ns;
 
         for (size_t j = 0; j < interval->presence_count; j++, account_of++) {
             const uint32_t column = code_of(batch, *account_of)->column;
-            equation->ns.at[column] += interval->presences[j].ns;
-            equation->switches.at[column] += interval->presences[j].switches;
+            equation->ns[column] += interval->presences[j].ns;
+            equation->switches[column] += interval->presences[j].switches;
         }
     }
 
@@ -216,7 +220,7 @@ static void write_equations(struct batch_view *batch)
     for (size_t i = 0; top >= batch->division->ceiling_min && i < batch->interval_count; i++) {
         struct equation *const equation = &batch->equations[i];
         equation->saturated =
-            equation->amount > SATURATED_FROM * top * equation->ns.at[FIT_BACKGROUND];
+            equation->amount > SATURATED_FROM * top * equation->ns[FIT_BACKGROUND];
     }
 }
 
@@ -229,9 +233,9 @@ static void find_locatable(struct batch_view *batch)
     for (size_t column = 0; column < batch->column_count; column++) {
         double ns = 0, switches = 0, intervals = 0;
         for (size_t i = 0; i < batch->interval_count; i++) {
-            ns += batch->equations[i].ns.at[column];
-            switches += batch->equations[i].switches.at[column];
-            intervals += batch->equations[i].ns.at[column] > 0;
+            ns += batch->equations[i].ns[column];
+            switches += batch->equations[i].switches[column];
+            intervals += batch->equations[i].ns[column] > 0;
         }
 
         batch->locatable[column] = !batch->division->sampled || ns > switches * error_ns ||
@@ -255,15 +259,15 @@ static struct shares share_interval(const struct batch_view *batch, const struct
                                     const struct rates *rates)
 {
     const size_t size = batch->column_count;
-    const double predicted = vector_dot(&equation->ns, &rates->best, size);
-    const double all_low = vector_dot(&equation->ns, &rates->low, size);
-    const double all_high = vector_dot(&equation->ns, &rates->high, size);
+    const double predicted = vector_dot(equation->ns, &rates->best, size);
+    const double all_low = vector_dot(equation->ns, &rates->low, size);
+    const double all_high = vector_dot(equation->ns, &rates->high, size);
     const double delivered = equation->saturated ? fmax(equation->amount, 1) : predicted;
     struct shares shares;
     double high_sum = 0;
 
     for (size_t column = 0; column < size; column++) {
-        const double ns = equation->ns.at[column];
+        const double ns = equation->ns[column];
         const double low = ns * rates->low.at[column], high = ns * rates->high.at[column];
         const double best = ns * rates->best.at[column] / predicted;
 
@@ -295,7 +299,7 @@ static void add_range(struct portion *portion, const struct code *code, double n
                       const struct equation *equation, const struct shares *shares,
                       double thread_rate_max)
 {
-    const double column_ns = equation->ns.at[code->column];
+    const double column_ns = equation->ns[code->column];
     const double low = equation->amount * shares->low.at[code->column];
     const double high = equation->amount * shares->high.at[code->column];
 
@@ -347,7 +351,7 @@ static void divide_amount(struct batch_view *batch, enum amount which, const str
             portion->socket_amount += ns * equation->amount / (double)interval->length_ns;
             add_range(portion, code, ns, equation, &shares, thread_rate_max);
 
-            due += shares.best.at[code->column] * ns / equation->ns.at[code->column];
+            due += shares.best.at[code->column] * ns / equation->ns[code->column];
             const uint64_t whole =
                 due < 1 ? MIN((uint64_t)(due * equation->amount + 0.5), interval->amounts[which])
                         : interval->amounts[which];
@@ -370,8 +374,8 @@ static double find_thread_rate_max(const struct batch_view *batch)
         const struct equation *const equation = &batch->equations[i];
         double ns = 0;
         for (size_t column = FIT_BACKGROUND + 1; column < batch->column_count; column++)
-            ns += equation->ns.at[column];
-        most = fmax(most, 2 * equation->amount / fmax(ns, equation->ns.at[FIT_BACKGROUND]));
+            ns += equation->ns[column];
+        most = fmax(most, 2 * equation->amount / fmax(ns, equation->ns[FIT_BACKGROUND]));
     }
     return most;
 }
@@ -478,6 +482,7 @@ void division_run(const struct division *division, struct socket_history *histor
 
     free(batch.intervals);
     free(batch.equations);
+    free(batch.coefficients);
     free(batch.codes);
     free(batch.accounts);
     free(batch.account_of);

@@ -42,20 +42,20 @@ static double thread_ns(const struct fit_problem *problem, const struct equation
 {
     double sum = 0;
     for (size_t column = FIT_BACKGROUND + 1; column < problem->column_count; column++)
-        sum += equation->ns.at[column];
+        sum += equation->ns[column];
     return sum;
 }
 
 /* With this weight, code that runs alone gets its exact total, however many threads run it. */
 static double weight_of(const struct fit_problem *problem, const struct equation *equation)
 {
-    return 1 / fmax(thread_ns(problem, equation), equation->ns.at[FIT_BACKGROUND]);
+    return 1 / fmax(thread_ns(problem, equation), equation->ns[FIT_BACKGROUND]);
 }
 
 static double residual_of(const struct fit_problem *problem, const struct equation *equation,
                           const struct vector *rates)
 {
-    return equation->amount - vector_dot(&equation->ns, rates, problem->column_count);
+    return equation->amount - vector_dot(equation->ns, rates, problem->column_count);
 }
 
 static void moments_add(struct moments *moments, const struct fit_problem *problem,
@@ -64,9 +64,9 @@ static void moments_add(struct moments *moments, const struct fit_problem *probl
     const double weight = weight_of(problem, equation);
 
     moments->count++;
-    matrix_add_outer(&moments->times, &equation->ns, weight);
+    matrix_add_outer(&moments->times, equation->ns, weight);
     for (size_t column = 0; column < problem->column_count; column++)
-        moments->amounts.at[column] += weight * equation->ns.at[column] * equation->amount;
+        moments->amounts.at[column] += weight * equation->ns[column] * equation->amount;
 }
 
 static struct totals add_up(const struct fit_problem *problem)
@@ -78,10 +78,10 @@ static struct totals add_up(const struct fit_problem *problem)
         totals.amount += equation->amount;
         const double ns = thread_ns(problem, equation);
         totals.thread_ns += ns;
-        totals.threads_max = fmax(totals.threads_max, ns / equation->ns.at[FIT_BACKGROUND]);
+        totals.threads_max = fmax(totals.threads_max, ns / equation->ns[FIT_BACKGROUND]);
         totals.saturated |= equation->saturated;
         for (size_t column = 0; column < problem->column_count; column++)
-            totals.ns.at[column] += equation->ns.at[column];
+            totals.ns.at[column] += equation->ns[column];
     }
     return totals;
 }
@@ -122,9 +122,9 @@ static double background_limit(const struct fit_problem *problem, const struct t
         size_t count = 0;
         for (size_t i = 0; i < problem->equation_count; i++) {
             const struct equation *const equation = &problem->equations[i];
-            amount += equation->ns.at[column] * equation->amount;
-            length += equation->ns.at[column] * equation->ns.at[FIT_BACKGROUND];
-            count += equation->ns.at[column] > 0;
+            amount += equation->ns[column] * equation->amount;
+            length += equation->ns[column] * equation->ns[FIT_BACKGROUND];
+            count += equation->ns[column] > 0;
         }
 
         if (count >= BACKGROUND_EQUATIONS)
@@ -194,14 +194,14 @@ static struct matrix timing_errors(const struct fit_problem *problem)
         const struct equation *const equation = &problem->equations[i];
         double switches = 0;
         for (size_t column = 0; column < errors.size; column++)
-            switches += equation->switches.at[column];
+            switches += equation->switches[column];
         if (equation->saturated || switches == 0)
             continue;
 
         const double weight = weight_of(problem, equation) * pow(problem->switch_error_ns, 2);
-        matrix_add_outer(&errors, &equation->switches, -weight / switches);
+        matrix_add_outer(&errors, equation->switches, -weight / switches);
         for (size_t column = 0; column < errors.size; column++)
-            errors.row[column].at[column] += weight * equation->switches.at[column];
+            errors.row[column].at[column] += weight * equation->switches[column];
     }
     return errors;
 }
@@ -220,19 +220,19 @@ static struct matrix block_covariance(const struct fit_problem *problem, const s
         const double residual =
             weight_of(problem, equation) * residual_of(problem, equation, rates);
         for (size_t column = 0; column < problem->column_count; column++)
-            sum->at[column] += residual * equation->ns.at[column];
+            sum->at[column] += residual * equation->ns[column];
     }
 
     struct matrix covariance = {.size = problem->column_count};
     for (size_t block = 0; block < BLOCKS; block++)
-        matrix_add_outer(&covariance, &sums[block], BLOCKS / (BLOCKS - 1.0));
+        matrix_add_outer(&covariance, sums[block].at, BLOCKS / (BLOCKS - 1.0));
     return covariance;
 }
 
 static double quadratic(const struct matrix *matrix, const struct vector *v)
 {
     const struct vector image = matrix_times(matrix, v);
-    return vector_dot(&image, v, matrix->size);
+    return vector_dot(image.at, v, matrix->size);
 }
 
 /* Splits what the unsaturated equations say into independent pieces, one for each column. */
@@ -256,7 +256,7 @@ static void gather_evidence(const struct fit_problem *problem, const struct tota
         const struct vector *const direction = &directions.row[i];
         struct evidence *const piece = &pieces[i];
         piece->combination = matrix_times(&moments->times, direction);
-        piece->value = vector_dot(direction, &moments->amounts, size);
+        piece->value = vector_dot(direction->at, &moments->amounts, size);
         piece->variance = fmax(variance, quadratic(&blocks, direction));
 
         /* Errors of timing pull the value towards 0, and leave residuals in proportion. So they
@@ -289,7 +289,7 @@ static void widen(struct rates *rates, const struct evidence *pieces, size_t siz
 
     for (size_t i = 0; i < size; i++) {
         const double weight = pow(pieces[i].reliability, 2) / pieces[i].variance;
-        matrix_add_outer(&precision, &pieces[i].combination, weight);
+        matrix_add_outer(&precision, pieces[i].combination.at, weight);
         for (size_t column = 0; column < size; column++)
             pull.at[column] += weight * pieces[i].value * pieces[i].combination.at[column];
     }
@@ -326,8 +326,8 @@ static double background_with_bursts(const struct fit_problem *problem, const st
         const struct equation *const equation = &problem->equations[i];
         const double residual = residual_of(problem, equation, best);
         if (!equation->saturated) {
-            squares += residual * residual / equation->ns.at[FIT_BACKGROUND];
-            length += equation->ns.at[FIT_BACKGROUND];
+            squares += residual * residual / equation->ns[FIT_BACKGROUND];
+            length += equation->ns[FIT_BACKGROUND];
         }
     }
     return problem->quiet_rate + BURST_DEVIATIONS * sqrt(squares / fmax(length, 1));
@@ -379,7 +379,7 @@ static bool shows_background(const struct fit_problem *problem, const struct tot
 
     for (size_t i = 0; i < problem->equation_count; i++) {
         const struct equation *const equation = &problem->equations[i];
-        if (thread_ns(problem, equation) < mean_threads * equation->ns.at[FIT_BACKGROUND] / 2)
+        if (thread_ns(problem, equation) < mean_threads * equation->ns[FIT_BACKGROUND] / 2)
             return true;
     }
     return false;

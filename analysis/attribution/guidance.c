@@ -6,7 +6,7 @@ enum { SAMPLES_MIN = 100 };
 
 void guidance_apply(const struct guide *guide, struct rates *rates)
 {
-    const double amount = vector_dot(&guide->ns, &rates->best, guide->column_count);
+    const double amount = vector_dot(guide->ns.at, &rates->best, guide->column_count);
     double fills = 0;
     for (size_t column = 0; column < guide->column_count; column++)
         fills += guide->fills.at[column];

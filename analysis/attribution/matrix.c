@@ -5,11 +5,11 @@
 
 enum { JACOBI_SWEEPS_MAX = 30 };
 
-double vector_dot(const struct vector *a, const struct vector *b, size_t size)
+double vector_dot(const double *a, const struct vector *b, size_t size)
 {
     double sum = 0;
     for (size_t i = 0; i < size; i++)
-        sum += a->at[i] * b->at[i];
+        sum += a[i] * b->at[i];
     return sum;
 }
 
@@ -17,16 +17,16 @@ struct vector matrix_times(const struct matrix *matrix, const struct vector *vec
 {
     struct vector product = {0};
     for (size_t i = 0; i < matrix->size; i++)
-        product.at[i] = vector_dot(&matrix->row[i], vector, matrix->size);
+        product.at[i] = vector_dot(matrix->row[i].at, vector, matrix->size);
     return product;
 }
 
-void matrix_add_outer(struct matrix *matrix, const struct vector *v, double weight)
+void matrix_add_outer(struct matrix *matrix, const double *v, double weight)
 {
     for (size_t i = 0; i < matrix->size; i++) {
-        const double factor = weight * v->at[i];
+        const double factor = weight * v[i];
         for (size_t j = 0; factor != 0 && j < matrix->size; j++)
-            matrix->row[i].at[j] += factor * v->at[j];
+            matrix->row[i].at[j] += factor * v[j];
     }
 }
 
@@ -42,7 +42,7 @@ static struct matrix whiten(const struct matrix *matrix)
         row->at[i] = 1;
 
         for (size_t earlier = 0; earlier < i; earlier++) {
-            const double overlap = vector_dot(&result.row[earlier], &matrix->row[i], earlier + 1);
+            const double overlap = vector_dot(result.row[earlier].at, &matrix->row[i], earlier + 1);
             pivot -= overlap * overlap;
             for (size_t j = 0; j <= earlier; j++)
                 row->at[j] -= overlap * result.row[earlier].at[j];
@@ -62,7 +62,7 @@ struct matrix matrix_inverse(const struct matrix *matrix)
     struct matrix inverse = {.size = matrix->size};
 
     for (size_t i = 0; i < matrix->size; i++)
-        matrix_add_outer(&inverse, &white.row[i], 1);
+        matrix_add_outer(&inverse, white.row[i].at, 1);
     return inverse;
 }
 
@@ -123,7 +123,7 @@ static size_t find_release(const struct matrix *matrix, const struct vector *rig
     double best_gain = 0;
 
     for (size_t i = 0; i < matrix->size; i++) {
-        const double pull = right->at[i] - vector_dot(&matrix->row[i], x, matrix->size);
+        const double pull = right->at[i] - vector_dot(matrix->row[i].at, x, matrix->size);
         const bool can_move = pull > 0 ? x->at[i] < most->at[i] : x->at[i] > 0;
         const bool is_rounding = fabs(pull) <= 1e-12 * fabs(right->at[i]);
         const double gain = pull * pull / matrix->row[i].at[i];

@@ -14,11 +14,11 @@ struct matrix {
     struct vector row[MATRIX_SIZE_MAX];
 };
 
-double vector_dot(const struct vector *a, const struct vector *b, size_t size);
+double vector_dot(const double *a, const struct vector *b, size_t size);
 struct vector matrix_times(const struct matrix *matrix, const struct vector *vector);
 
 /* Adds weight * v v'. */
-void matrix_add_outer(struct matrix *matrix, const struct vector *v, double weight);
+void matrix_add_outer(struct matrix *matrix, const double *v, double weight);
 
 /* For the rest, `matrix` must be positive definite. */
 
