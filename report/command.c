@@ -184,8 +184,8 @@ static int analyse_as_worker(const struct workers *workers, void *context)
 }
 
 /* Analyses a trace, or one run's directories. Only the first worker gets tables. */
-static int analyse(const struct reporter *reporter, char **paths, size_t count, struct tables **tables,
-                   struct error *error)
+static int analyse(const struct reporter *reporter, char **paths, size_t count,
+                   struct tables **tables, struct error *error)
 {
     const struct request *const request = reporter->request;
     struct task task = {.request = request,
@@ -199,7 +199,7 @@ static int analyse(const struct reporter *reporter, char **paths, size_t count, 
         return error_set(error, "cannot open %s: %m", task.input.foreign);
 
     uint32_t threads = 1;
-    if (reporter->workers->size == 1 && !is_streamed(request))
+    if (reporter->workers->size == 1 && !is_streamed(request) && request->threads)
         threads = timeline_count_threads(&task.input, request->threads);
 
     const int result = threads > 1 ? workers_run_threads(threads, analyse_as_worker, &task)
@@ -296,7 +296,8 @@ static int print(const struct request *request, const struct tables *tables, str
 static int report(const struct request *request, const struct workers *workers, struct error *error)
 {
     struct reporter reporter = {.request = request, .workers = workers};
-    int result = workers_agree(workers, load_references(request, &reporter.references, error), error);
+    int result =
+        workers_agree(workers, load_references(request, &reporter.references, error), error);
     if (result == 0 && request->follow)
         result = follow(request, error);
 

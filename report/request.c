@@ -176,26 +176,17 @@ static int take_option(struct request *request, int letter, const char *word, st
 
 int request_parse(struct request *request, int argc, char **argv, struct error *error)
 {
-    static const struct option options[] = {{"json", no_argument, NULL, 'j'},
-                                            {"folded", no_argument, NULL, 'F'},
-                                            {"csv", required_argument, NULL, 'c'},
-                                            {"html", required_argument, NULL, 'H'},
-                                            {"curves", required_argument, NULL, 'm'},
-                                            {"cpu-ghz", required_argument, NULL, 'g'},
-                                            {"help", no_argument, NULL, 'h'},
-                                            {"version", no_argument, NULL, 'V'},
-                                            {"machine", required_argument, NULL, 'M'},
-                                            {"from", required_argument, NULL, 'f'},
-                                            {"to", required_argument, NULL, 'T'},
-                                            {"region", required_argument, NULL, 'R'},
-                                            {"compare", no_argument, NULL, 'C'},
-                                            {"predict", required_argument, NULL, 'P'},
-                                            {"core", required_argument, NULL, 'o'},
-                                            {"all", no_argument, NULL, 'a'},
-                                            {"brief", no_argument, NULL, 'b'},
-                                            {"follow", no_argument, NULL, 'w'},
-{"threads", required_argument, NULL, 't'},
-                                            {0}};
+    static const struct option options[] = {
+        {"json", no_argument, NULL, 'j'},          {"folded", no_argument, NULL, 'F'},
+        {"csv", required_argument, NULL, 'c'},     {"html", required_argument, NULL, 'H'},
+        {"curves", required_argument, NULL, 'm'},  {"cpu-ghz", required_argument, NULL, 'g'},
+        {"help", no_argument, NULL, 'h'},          {"version", no_argument, NULL, 'V'},
+        {"machine", required_argument, NULL, 'M'}, {"from", required_argument, NULL, 'f'},
+        {"to", required_argument, NULL, 'T'},      {"region", required_argument, NULL, 'R'},
+        {"compare", no_argument, NULL, 'C'},       {"predict", required_argument, NULL, 'P'},
+        {"core", required_argument, NULL, 'o'},    {"all", no_argument, NULL, 'a'},
+        {"brief", no_argument, NULL, 'b'},         {"follow", no_argument, NULL, 'w'},
+        {"threads", required_argument, NULL, 't'}, {0}};
 
     for (;;) {
         const int letter = getopt_long(argc, argv, ":h", options, NULL);

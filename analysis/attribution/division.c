@@ -39,7 +39,7 @@ struct batch_view {
     const struct division *division;
     const struct interval **intervals;
     struct equation *equations; /* one for each interval */
-    double *coefficients; /* of all equations */
+    double *coefficients;       /* of all equations */
     struct code *codes;
     struct account *accounts;
     uint32_t *account_of; /* for each presence of each interval in turn */

@@ -11,8 +11,8 @@ enum { FIT_BACKGROUND = 0 };
 
 struct equation {
     double amount;
-    bool saturated;         /* the socket may have been at its limit: the code asked for more */
-    double *ns; /* by column; a batch has thousands of equations, and mostly few columns */
+    bool saturated;   /* the socket may have been at its limit: the code asked for more */
+    double *ns;       /* by column; a batch has thousands of equations, and mostly few columns */
     double *switches; /* how often threads entered or left each column's code */
 };
 
