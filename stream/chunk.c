@@ -1,22 +1,23 @@
 #include "stream/chunk.h"
 
 #include <errno.h>
+#include <libdeflate.h>
 #include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include "common/alloc.h"
 #include "common/text.h"
+#include "stream/packing.h"
 
 /* The rest of the buffer is for what comes after a write has failed. */
 enum { WRITE_BYTES = 256 << 10 };
 
 uint32_t chunk_crc(const void *bytes, size_t length)
 {
-    return (uint32_t)crc32_z(0, bytes, length);
+    return libdeflate_crc32(0, bytes, length);
 }
 
 bool chunk_header_is_whole(const struct chunk_header *header)
@@ -33,7 +34,7 @@ int chunk_check_readable(const struct chunk_header *header, const char *path, st
                          "%s has format %u, and this uncover reads up to %d: use a newer one", path,
                          header->version, CHUNK_VERSION);
 
-    if (header->kind >= CHUNK_FIRST_ESSENTIAL)
+    if (header->kind >= CHUNK_FIRST_ESSENTIAL && header->kind != CHUNK_PACKED_RECORDS)
         return error_set(
             error, "%s has chunks of kind %u, which this uncover cannot read: use a newer one",
             path, header->kind);
@@ -90,6 +91,21 @@ void chunk_put(struct chunk_file *file, struct chunk_header header, const void *
 
     append(file, &header, sizeof header);
     append(file, payload, header.length);
+}
+
+void chunk_put_packed(struct chunk_file *file, struct chunk_header header, const uint8_t *records)
+{
+    uint8_t packed[PACKING_BUFFER_BYTES];
+    size_t packed_length = 0;
+    if (header.length <= PACKING_LENGTH_MAX)
+        packed_length = packing_pack(records, header.length, packed);
+
+    if (packed_length) {
+        file->saved_bytes += header.length - packed_length;
+        header.kind = CHUNK_PACKED_RECORDS;
+        header.length = (uint32_t)packed_length;
+    }
+    chunk_put(file, header, packed_length ? packed : records);
 }
 
 void chunk_put_fact(struct chunk_file *file, json_t *fact)

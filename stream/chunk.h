@@ -52,15 +52,20 @@ MUST_CHECK int chunk_check_readable(const struct chunk_header *header, const cha
  * buffer, as space may come free. Only a chunk that finds the buffer full as well is lost. */
 struct chunk_file {
     int fd;
-    int failure;   /* the errno for which the first chunk was lost */
-    int stuck;     /* the errno of the last write, or 0 */
-    uint64_t size; /* of the file, with the buffer */
-    size_t used;   /* of the buffer */
+    int failure;          /* the errno for which the first chunk was lost */
+    int stuck;            /* the errno of the last write, or 0 */
+    uint64_t size;        /* of the file, with the buffer */
+    uint64_t saved_bytes; /* by packing */
+    size_t used;          /* of the buffer */
     uint8_t buffer[1 << 20];
 };
 
 /* Fills in the header's magic, version and checksums. */
 void chunk_put(struct chunk_file *file, struct chunk_header header, const void *payload);
+
+/* The same for a chunk of records, which it packs if they are few enough (stream/packing.h) and
+ * shrink by it. */
+void chunk_put_packed(struct chunk_file *file, struct chunk_header header, const uint8_t *records);
 
 /* Takes the reference. */
 void chunk_put_fact(struct chunk_file *file, json_t *fact);

@@ -1,6 +1,6 @@
 noinst_LIBRARIES += libstream.a
 libstream_a_SOURCES = stream/chunk.c stream/chunk.h stream/record.c stream/record.h \
-	stream/profile_record.c stream/profile_record.h \
+	stream/packing.c stream/packing.h stream/profile_record.c stream/profile_record.h \
 	stream/segment.c stream/segment.h stream/segment_file.c stream/segment_file.h \
 	stream/drain/drain.c stream/drain/drain.h stream/drain/filter_rules.c \
 	stream/drain/filter_rules.h stream/drain/limits.c stream/drain/limits.h \
@@ -19,7 +19,18 @@ TESTS += tests/stream/buffers.sh tests/stream/reserves.sh
 TESTS += tests/formats/format-1.sh
 EXTRA_DIST += tests/format-1
 
+BENCHES += bench/packing.sh
+EXTRA_DIST += bench/packing.sh
+EXTRA_PROGRAMS += bench/repack
+bench_repack_LDADD = $(STREAM_LIBS)
+bench_repack_DEPENDENCIES = $(filter %.a,$(STREAM_LIBS))
+
 if HAVE_CMOCKA
+check_PROGRAMS += tests/stream/packing_unit
+TESTS += tests/stream/packing_unit
+tests_stream_packing_unit_LDADD = $(FORMATS_LIBS) $(CMOCKA_LIBS)
+tests_stream_packing_unit_DEPENDENCIES = $(filter %.a,$(FORMATS_LIBS))
+
 check_PROGRAMS += tests/stream/unit
 TESTS += tests/stream/unit
 tests_stream_unit_SOURCES = tests/stream/unit.c tests/tools/synth.c

@@ -15,6 +15,23 @@ const uint8_t record_field_counts[RECORD_UNKNOWN + 1] = {
     [RECORD_UNSENT] = 4,    [RECORD_SYNC_POINT] = 1, [RECORD_OWN_TIME] = 4,   [RECORD_STARTED] = 2,
     [RECORD_FINISHED] = 1,  [RECORD_ACCESS] = 2,     [RECORD_UNKNOWN] = 1};
 
+size_t records_measure(const uint8_t *bytes, size_t length, uint64_t *ticks)
+{
+    const uint8_t *at = bytes;
+    struct record record = {0};
+
+    while (at < bytes + length) {
+        const uint8_t *next = record_get(at, bytes + length, &record);
+        if (!next)
+            break;
+
+        if (record_is_timed(record.kind))
+            *ticks += record.timed.time + record_length(&record);
+        at = next;
+    }
+    return (size_t)(at - bytes);
+}
+
 uint8_t *record_put(uint8_t *at, const struct record *record)
 {
     unsigned field_count = record_field_counts[record->kind];

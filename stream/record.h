@@ -181,6 +181,10 @@ static inline const uint8_t *record_get(const uint8_t *at, const uint8_t *end,
     return at + byte_count;
 }
 
+/* The length of the whole records that these bytes begin with. Moves `ticks` on, from the time that
+ * they count from to the end of the last timed one. */
+size_t records_measure(const uint8_t *bytes, size_t length, uint64_t *ticks);
+
 /* Needs space for RECORD_HEAD_MAX and the record's bytes. Gives the address after the record. */
 uint8_t *record_put(uint8_t *at, const struct record *record);
 

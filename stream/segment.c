@@ -85,6 +85,15 @@ void segment_close(struct segment *segment)
         munmap(segment, sizeof *segment);
 }
 
+uint64_t segment_buffer_share(const struct segment *segment)
+{
+    const uint32_t announced = segment->settings.local_ranks + segment->helper_count;
+    const uint32_t seen = segment->process_count;
+    const uint32_t processes = seen > announced ? seen : announced;
+
+    return segment->capacity_bytes / 8 / (processes ? processes : 1);
+}
+
 void segment_wake_daemon(struct segment *segment)
 {
     segment->wakeups++;

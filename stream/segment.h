@@ -208,6 +208,9 @@ static inline struct flock segment_lock_of(uint32_t slot)
     return (struct flock){.l_type = F_WRLCK, .l_start = SEGMENT_OFFSET + slot, .l_len = 1};
 }
 
+/* The bytes of a buffer at which all buffers together take an eighth of the capacity. */
+uint64_t segment_buffer_share(const struct segment *segment);
+
 void segment_wake_daemon(struct segment *segment);
 
 bool segment_has_daemon(const struct segment *segment);

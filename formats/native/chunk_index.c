@@ -3,35 +3,49 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "common/alloc.h"
+#include "common/index.h"
 #include "common/spill.h"
+#include "stream/packing.h"
 
-enum { OPEN_FILES_MAX = 256 };
-
-struct open_file {
-    uint32_t file;
+struct file {
+    char *path;
     int fd; /* or -1 */
 };
 
 struct chunk_index {
-    char **paths;
-    size_t path_count;
-    struct open_file open_files[OPEN_FILES_MAX]; /* by the file's number, modulo their count */
-    struct error failure;                        /* empty if there was none */
+    struct file *files;
+    size_t file_count;
+    rlim_t kept_fd_limit; /* a file with a lower descriptor stays open */
+    uint32_t extra_file;  /* the one that is open with a higher one, or NONE */
+    struct error failure; /* empty if there was none */
 
     struct spill *places;
     uint64_t chunk_count;
+
+    uint8_t unpacked[PACKING_BUFFER_BYTES];
 };
 
 struct chunk_index *chunk_index_create(void)
 {
     struct chunk_index *index = xcalloc(1, sizeof *index);
     index->places = spill_create(sizeof(struct chunk_place));
-    for (size_t i = 0; i < OPEN_FILES_MAX; i++)
-        index->open_files[i].fd = -1;
+    index->extra_file = NONE;
+
+    struct rlimit open_files;
+    if (getrlimit(RLIMIT_NOFILE, &open_files) == 0)
+        index->kept_fd_limit = open_files.rlim_cur / 2;
     return index;
+}
+
+static void close_file(struct file *file)
+{
+    if (file->fd >= 0)
+        close(file->fd);
+    file->fd = -1;
 }
 
 void chunk_index_destroy(struct chunk_index *index)
@@ -39,21 +53,20 @@ void chunk_index_destroy(struct chunk_index *index)
     if (!index)
         return;
 
-    for (size_t i = 0; i < OPEN_FILES_MAX; i++)
-        if (index->open_files[i].fd >= 0)
-            close(index->open_files[i].fd);
-    for (size_t i = 0; i < index->path_count; i++)
-        free(index->paths[i]);
+    for (size_t i = 0; i < index->file_count; i++) {
+        close_file(&index->files[i]);
+        free(index->files[i].path);
+    }
 
-    free(index->paths);
+    free(index->files);
     spill_destroy(index->places);
     free(index);
 }
 
 uint32_t chunk_index_add_file(struct chunk_index *index, const char *path)
 {
-    *APPEND(index->paths, index->path_count) = xstrdup(path);
-    return (uint32_t)index->path_count - 1;
+    *APPEND(index->files, index->file_count) = (struct file){.path = xstrdup(path), .fd = -1};
+    return (uint32_t)index->file_count - 1;
 }
 
 uint64_t chunk_index_append(struct chunk_index *index, uint64_t previous, struct chunk_place place)
@@ -75,17 +88,20 @@ struct chunk_place chunk_index_get(struct chunk_index *index, uint64_t number)
 }
 
 /* -1 with errno on failure. */
-static int descriptor_of(struct chunk_index *index, uint32_t file)
+static int descriptor_of(struct chunk_index *index, uint32_t number)
 {
-    struct open_file *slot = &index->open_files[file % OPEN_FILES_MAX];
-    if (slot->fd >= 0 && slot->file == file)
-        return slot->fd;
+    struct file *file = &index->files[number];
+    if (file->fd >= 0)
+        return file->fd;
 
-    if (slot->fd >= 0)
-        close(slot->fd);
-    slot->file = file;
-    slot->fd = open(index->paths[file], O_RDONLY | O_CLOEXEC);
-    return slot->fd;
+    if (index->extra_file != NONE)
+        close_file(&index->files[index->extra_file]);
+
+    /* A new descriptor is the lowest free one, so it tells how many the whole process has open. */
+    file->fd = open(file->path, O_RDONLY | O_CLOEXEC);
+    const bool is_extra = file->fd >= 0 && (rlim_t)file->fd >= index->kept_fd_limit;
+    index->extra_file = is_extra ? number : NONE;
+    return file->fd;
 }
 
 bool chunk_index_read(struct chunk_index *index, uint32_t file, void *bytes, size_t length,
@@ -98,8 +114,23 @@ bool chunk_index_read(struct chunk_index *index, uint32_t file, void *bytes, siz
             return true;
     }
 
-    error_format(&index->failure, "cannot read %s: %m", index->paths[file]);
+    error_format(&index->failure, "cannot read %s: %m", index->files[file].path);
     return false;
+}
+
+const uint8_t *chunk_index_unpack(struct chunk_index *index, uint32_t file,
+                                  const struct chunk_place *place, size_t *length)
+{
+    *length = 0;
+    if (place->length > PACKING_LENGTH_MAX)
+        return index->unpacked;
+
+    uint8_t packed[PACKING_BUFFER_BYTES];
+    if (!chunk_index_read(index, file, packed, place->length, place->offset))
+        return NULL;
+
+    *length = packing_unpack(packed, place->length, index->unpacked);
+    return index->unpacked;
 }
 
 int chunk_index_check(const struct chunk_index *index, struct error *error)

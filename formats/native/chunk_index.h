@@ -1,5 +1,6 @@
-/* Where each thread's chunks lie in a run's files, and the reading of those files. Memory and the
- * number of open files are fixed. */
+/* Where each thread's chunks lie in a run's files, and the reading of those files. Its memory is
+ * fixed. All indexes of a process together keep at most half of the files open that it may have,
+ * and one more each. An index is for one thread at a time. */
 #pragma once
 
 #include <stdbool.h>
@@ -14,7 +15,7 @@ struct chunk_place {
     uint64_t base; /* the ticks that its first timed record counts from */
     uint64_t next; /* the thread's next chunk, or 0 */
     uint32_t length;
-    bool is_packed; /* the payload is compressed */
+    bool is_packed; /* stream/packing.h */
     bool after_gap; /* chunks before it are missing */
 };
 
@@ -34,6 +35,11 @@ struct chunk_place chunk_index_get(struct chunk_index *index, uint64_t number);
 /* False on failure. */
 bool chunk_index_read(struct chunk_index *index, uint32_t file, void *bytes, size_t length,
                       uint64_t offset);
+
+/* The records of a packed chunk, valid until the next call, or NULL on failure. Their `length` is 0
+ * if the payload is malformed. */
+const uint8_t *chunk_index_unpack(struct chunk_index *index, uint32_t file,
+                                  const struct chunk_place *place, size_t *length);
 
 /* Fails if any read ever did. */
 MUST_CHECK int chunk_index_check(const struct chunk_index *index, struct error *error);

@@ -5,34 +5,30 @@
 #include <sys/param.h>
 
 #include "common/alloc.h"
+#include "common/space.h"
+#include "stream/packing.h"
 
 enum {
     RECORD_MAX = RECORD_HEAD_MAX + RECORD_BYTES_MAX,
-    BUFFER_MIN = RECORD_MAX + 1024,
+
+    /* With the smallest buffer, a packed chunk is read and unpacked three times. */
+    BUFFER_MIN = PACKING_LENGTH_MAX / 3 + 2 * RECORD_HEAD_MAX,
     BUFFER_MAX = 64 << 10,
-    ALL_BUFFERS = 8 << 20 /* shared among the threads, down to BUFFER_MIN each */
+    ALL_BUFFERS = 32 << 20 /* shared among the threads, down to BUFFER_MIN each */
 };
 
-static void empty_buffer(struct cursor *cursor)
-{
-    cursor->at = cursor->buffer;
-    cursor->refill_at = cursor->buffer;
-    cursor->end = cursor->buffer;
-}
+enum filling { FILLED, FILLING_MALFORMED, FILLING_FAILED };
 
 void cursor_open(struct cursor *cursor, const struct run_layout *layout,
                  const struct run_thread *thread, const struct node_clock *clocks)
 {
     const size_t share = MIN(ALL_BUFFERS / layout->thread_count, BUFFER_MAX);
-    const uint32_t bytes = (uint32_t)MAX(share, BUFFER_MIN);
 
     *cursor = (struct cursor){.clock = clocks[thread->node],
-                              .buffer = must_have(malloc(bytes)),
-                              .buffer_bytes = bytes,
+                              .capacity_limit = (uint32_t)MAX(share, BUFFER_MIN),
                               .file = layout->scan->nodes[thread->node].file,
                               .chunks = layout->scan->chunks,
                               .chunk = {.next = thread->stream->first_chunk}};
-    empty_buffer(cursor);
 }
 
 void cursor_close(struct cursor *cursor)
@@ -40,49 +36,125 @@ void cursor_close(struct cursor *cursor)
     free(cursor->buffer);
 }
 
-/* After a record that cannot be decoded, the rest of its chunk is lost. */
-void cursor_skip_chunk(struct cursor *cursor)
+/* Makes the buffer stand for as many of the chunk's records from its position on as it may hold.
+ * Gives that many bytes. */
+static size_t size_buffer(struct cursor *cursor, size_t chunk_bytes)
 {
-    empty_buffer(cursor);
-    cursor->chunk.length = 0;
-    cursor->record = (struct record){.kind = RECORD_LOST};
+    const size_t left = space_after(chunk_bytes, cursor->position);
+    const uint32_t length = (uint32_t)MIN(left, cursor->capacity_limit);
+    if (length > cursor->capacity) {
+        cursor->capacity = length;
+        cursor->buffer = must_have(realloc(cursor->buffer, length));
+    }
+
+    cursor->at = cursor->buffer;
+    cursor->end = length ? cursor->buffer + length : cursor->buffer;
+    cursor->chunk_goes_on = length < left;
+    return length;
 }
 
-enum cursor_step cursor_refill(struct cursor *cursor)
+static enum filling fill_buffer(struct cursor *cursor)
+{
+    const struct chunk_place *chunk = &cursor->chunk;
+    if (!chunk->is_packed) {
+        const size_t length = size_buffer(cursor, chunk->length);
+        const uint64_t offset = chunk->offset + cursor->position;
+        if (!chunk_index_read(cursor->chunks, cursor->file, cursor->buffer, length, offset))
+            return FILLING_FAILED;
+        return FILLED;
+    }
+
+    size_t chunk_bytes;
+    const uint8_t *records = chunk_index_unpack(cursor->chunks, cursor->file, chunk, &chunk_bytes);
+    if (!records)
+        return FILLING_FAILED;
+
+    const size_t length = size_buffer(cursor, chunk_bytes);
+    if (!length)
+        return FILLING_MALFORMED;
+
+    memcpy(cursor->buffer, records + cursor->position, length);
+    return FILLED;
+}
+
+/* Moves the position to the first record that the buffer does not have whole. False if that record
+ * is malformed. */
+static bool move_within_chunk(struct cursor *cursor)
+{
+    if (!cursor->chunk_goes_on || cursor->end - cursor->at >= RECORD_MAX)
+        return false;
+
+    const bool fills_buffer = cursor->at == cursor->buffer && cursor->at != cursor->end;
+    if (fills_buffer)
+        cursor->capacity_limit = RECORD_MAX;
+    cursor->position += (uint32_t)((uintptr_t)cursor->at - (uintptr_t)cursor->buffer);
+    return true;
+}
+
+/* False if there is none yet. */
+static bool move_to_next_chunk(struct cursor *cursor)
 {
     struct chunk_place *chunk = &cursor->chunk;
-    while (!chunk->length) {
-        /* In a growing run, the last chunk may have got a successor. */
-        if (!chunk->next && cursor->chunk_number)
-            chunk->next = chunk_index_get(cursor->chunks, cursor->chunk_number).next;
-        if (!chunk->next)
-            return CURSOR_END;
 
-        cursor->chunk_number = chunk->next;
-        *chunk = chunk_index_get(cursor->chunks, chunk->next);
-        cursor->ticks = chunk->base;
-        if (chunk->after_gap) {
-            cursor->record = (struct record){.kind = RECORD_LOST};
-            return CURSOR_GAP;
+    /* In a growing run, the last chunk may have got a successor. */
+    if (!chunk->next && cursor->chunk_number)
+        chunk->next = chunk_index_get(cursor->chunks, cursor->chunk_number).next;
+    if (!chunk->next)
+        return false;
+
+    cursor->chunk_number = chunk->next;
+    *chunk = chunk_index_get(cursor->chunks, chunk->next);
+    cursor->ticks = chunk->base;
+    cursor->position = 0;
+    return true;
+}
+
+/* Gives a RECORD_LOST, and goes on with the next chunk, or else with the start of this one. */
+static bool report_loss(struct cursor *cursor, bool skips_chunk)
+{
+    cursor->at = cursor->end = cursor->buffer;
+    cursor->chunk_goes_on = !skips_chunk;
+    cursor->record = (struct record){.kind = RECORD_LOST};
+    return true;
+}
+
+/* Of many short-lived threads, only those that are being read have a buffer. */
+static bool report_end(struct cursor *cursor)
+{
+    free(cursor->buffer);
+    cursor->at = cursor->end = cursor->buffer = NULL;
+    cursor->capacity = 0;
+    cursor->chunk_goes_on = false;
+    return false;
+}
+
+bool cursor_refill(struct cursor *cursor)
+{
+    for (;;) {
+        if (cursor->at != cursor->end || cursor->chunk_goes_on) {
+            if (!move_within_chunk(cursor))
+                return report_loss(cursor, true);
+        } else if (!move_to_next_chunk(cursor)) {
+            return report_end(cursor);
+        } else if (cursor->chunk.after_gap) {
+            return report_loss(cursor, false);
+        }
+
+        const enum filling filling = fill_buffer(cursor);
+        if (filling == FILLING_MALFORMED)
+            return report_loss(cursor, true);
+        if (filling == FILLING_FAILED) {
+            cursor->chunk.next = 0;
+            cursor->chunk_number = 0;
+            return report_end(cursor);
+        }
+        if (cursor->at == cursor->end)
+            continue;
+
+        const uint8_t *next = record_get(cursor->at, cursor->end, &cursor->record);
+        if (next) {
+            cursor->at = next;
+            return true;
         }
     }
-
-    const size_t kept = (size_t)(cursor->end - cursor->at);
-    const uint32_t more = (uint32_t)MIN(chunk->length, cursor->buffer_bytes - kept);
-    memmove(cursor->buffer, cursor->at, kept);
-    empty_buffer(cursor);
-    if (!chunk_index_read(cursor->chunks, cursor->file, cursor->buffer + kept, more,
-                          chunk->offset)) {
-        *chunk = (struct chunk_place){0};
-        cursor->chunk_number = 0;
-        return CURSOR_END;
-    }
-
-    chunk->offset += more;
-    chunk->length -= more;
-    cursor->end += kept + more;
-
-    /* While the chunk goes on, a record that starts near the buffer's end may be cut by it. */
-    cursor->refill_at = chunk->length ? cursor->end - RECORD_MAX : cursor->end;
-    return CURSOR_READY;
 }

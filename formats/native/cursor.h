@@ -13,12 +13,15 @@ struct cursor {
     struct node_clock clock;
 
     /* private */
-    const uint8_t *at, *refill_at, *end;
+    const uint8_t *at, *end; /* in the buffer, which has a part of the chunk's records */
     uint8_t *buffer;
-    uint32_t buffer_bytes, file;
+    uint32_t capacity, capacity_limit;
+    uint32_t position; /* of the buffer's start among those records */
+    uint32_t file;
+    bool chunk_goes_on; /* beyond the buffer */
     struct chunk_index *chunks;
     uint64_t chunk_number;
-    struct chunk_place chunk; /* what is left of it */
+    struct chunk_place chunk;
 };
 
 /* `clocks` has one for each node. A failure to read ends the records, and is kept by the scan's
@@ -29,10 +32,8 @@ void cursor_open(struct cursor *cursor, const struct run_layout *layout,
 /* Also takes a zeroed cursor. */
 void cursor_close(struct cursor *cursor);
 
-/* For cursor_next. */
-enum cursor_step { CURSOR_END, CURSOR_READY, CURSOR_GAP };
-enum cursor_step cursor_refill(struct cursor *cursor);
-void cursor_skip_chunk(struct cursor *cursor);
+/* For cursor_next: reads the record that the buffer does not have whole. */
+bool cursor_refill(struct cursor *cursor);
 
 static inline __attribute__((always_inline)) uint64_t cursor_move_on(struct cursor *cursor,
                                                                      uint64_t ticks)
@@ -46,16 +47,14 @@ static inline __attribute__((always_inline)) uint64_t cursor_move_on(struct curs
 static inline __attribute__((always_inline)) bool cursor_next(struct cursor *cursor)
 {
     struct record *record = &cursor->record;
-    const enum cursor_step step =
-        cursor->at < cursor->refill_at ? CURSOR_READY : cursor_refill(cursor);
-    if (step == CURSOR_END)
-        return false;
+    const uint8_t *next = NULL;
+    if (cursor->at != cursor->end)
+        next = record_get(cursor->at, cursor->end, record);
 
-    if (step == CURSOR_READY) {
-        cursor->at = record_get(cursor->at, cursor->end, record);
-        if (!cursor->at)
-            cursor_skip_chunk(cursor);
-    }
+    if (next)
+        cursor->at = next;
+    else if (!cursor_refill(cursor))
+        return false;
 
     if (record_is_timed(record->kind)) {
         cursor->begin = cursor_move_on(cursor, record->timed.time);

@@ -19,7 +19,8 @@
 #define MERGE_LIMIT_NS (30 * NS_PER_S)
 #define QUICK_LIMIT_BYTES (UINT64_C(10) * 1000 * 1000)
 
-/* The raw data that merging, and reading for the totals, get through. */
+/* The raw data that merging, and reading for the totals, get through. Here it always counts as
+ * unpacked, since the work and the trace grow with the records. */
 #define MERGE_BYTES_PER_MS UINT64_C(30000)
 #define TOTALS_BYTES_PER_MS (10 * MERGE_BYTES_PER_MS)
 
@@ -216,12 +217,12 @@ static enum merge_action choose_by_size(const struct ending *ending, uint64_t by
     return bytes < limit_ms * TOTALS_BYTES_PER_MS ? ACTION_TOTALS : ACTION_NONE;
 }
 
-enum merge_action ending_decide(struct ending *ending)
+enum merge_action ending_decide(struct ending *ending, uint64_t saved_bytes)
 {
     const struct job *job = &ending->state->job;
     const struct rundir *dir = ending->dir;
     const uint32_t ranks = job->local_size ? job->local_size : ending->state->slot_count;
-    marker_set_node_done(dir->raw_fd, dir->node, ranks);
+    marker_set_node_done(dir->raw_fd, dir->node, ranks, saved_bytes);
 
     const struct run_progress progress = await_late_nodes(ending);
     const bool failed = folder_has(dir->raw_fd, MARKER_FAILED);
@@ -250,7 +251,7 @@ enum merge_action ending_decide(struct ending *ending)
         return ACTION_NONE;
 
     share_exit_timeout(ending, progress.exit_timeout_s);
-    const uint64_t bytes = bytes_to_merge(ending);
+    const uint64_t bytes = bytes_to_merge(ending) + progress.saved_bytes;
     if (!failed)
         return choose_by_size(ending, bytes);
 

@@ -14,5 +14,6 @@ void ending_destroy(struct ending *ending);
 /* A command has ended. A failure is told once a job. */
 void ending_add_exit(struct ending *ending, const struct slot *slot);
 
-/* After the node's file is complete: gives what its last launcher is to do. */
-enum merge_action ending_decide(struct ending *ending);
+/* After the node's file is complete: gives what its last launcher is to do. `saved_bytes` is what
+ * packing has taken off that file. */
+enum merge_action ending_decide(struct ending *ending, uint64_t saved_bytes);

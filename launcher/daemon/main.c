@@ -309,7 +309,8 @@ static enum merge_action finish(struct daemon *daemon)
     unlink(daemon->state->path);
 
     struct error error;
-    if (daemon->recorder && recorder_finish(daemon->recorder, &error))
+    uint64_t saved_bytes = 0;
+    if (daemon->recorder && recorder_finish(daemon->recorder, &saved_bytes, &error))
         TELL(daemon, "%s", error.text);
     daemon->recorder = NULL;
     if (!measured)
@@ -322,7 +323,7 @@ static enum merge_action finish(struct daemon *daemon)
         publish_run(daemon);
         TELL(daemon, "a later run has moved this one to %s", daemon->dir->shown);
     }
-    return ending_decide(daemon->ending);
+    return ending_decide(daemon->ending, saved_bytes);
 }
 
 /* The daemon's hold on the run directory must last until the launcher that merges has its own. */

@@ -2,6 +2,8 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,7 +16,7 @@
 
 bool marker_set(int raw, const char *format, ...)
 {
-    char name[128];
+    char name[NAME_MAX + 1];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(name, sizeof name, format, arguments);
@@ -48,20 +50,22 @@ void marker_set_exit_timeout(int raw, uint32_t timeout_s)
         marker_set(raw, MARKER_HAS_TIMEOUT);
 }
 
-void marker_set_node_done(int raw, const char *node, uint32_t ranks)
+void marker_set_node_done(int raw, const char *node, uint32_t ranks, uint64_t saved_bytes)
 {
-    marker_set(raw, "%u@%s.done", ranks, node);
+    marker_set(raw, "%u+%" PRIu64 "@%s.done", ranks, saved_bytes, node);
 }
 
 static void count_file(struct run_progress *progress, const char *name)
 {
-    const uint32_t number = (uint32_t)strtoul(name, NULL, 10);
+    char *rest;
+    const uint32_t number = (uint32_t)strtoul(name, &rest, 10);
 
     if (text_ends_with(name, ".stream")) {
         progress->nodes++;
     } else if (text_ends_with(name, ".done")) {
         progress->nodes_done++;
         progress->ranks_done += number;
+        progress->saved_bytes += strtoull(rest, NULL, 10);
     } else if (text_ends_with(name, ".timeout")) {
         if (!progress->exit_timeout_s || number < progress->exit_timeout_s)
             progress->exit_timeout_s = number;

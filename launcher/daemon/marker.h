@@ -21,11 +21,12 @@ uint64_t marker_age_ns(int raw, const char *name);
 /* The timeout is as job_exit_timeout_s gives it. */
 void marker_set_exit_timeout(int raw, uint32_t timeout_s);
 
-void marker_set_node_done(int raw, const char *node, uint32_t ranks);
+void marker_set_node_done(int raw, const char *node, uint32_t ranks, uint64_t saved_bytes);
 
 struct run_progress {
     uint32_t nodes, nodes_done;
     uint64_t ranks_done;     /* that the finished nodes have, wrapped or not */
+    uint64_t saved_bytes;    /* that packing has taken off their files */
     uint32_t exit_timeout_s; /* the lowest that a node knows of, or 0 */
 };
 

@@ -182,7 +182,7 @@ void recorder_stop(struct recorder *recorder)
     warn_of_lost_helpers(recorder);
 }
 
-int recorder_finish(struct recorder *recorder, struct error *error)
+int recorder_finish(struct recorder *recorder, uint64_t *saved_bytes, struct error *error)
 {
     results_server_stop(&recorder->results_server);
     /* Some commands may have been killed together with their launchers. */
@@ -192,7 +192,7 @@ int recorder_finish(struct recorder *recorder, struct error *error)
 
     helper_placement_destroy(recorder->placement);
     helper_set_destroy(recorder->helpers);
-    const int result = drain_finish(recorder->drain, error);
+    const int result = drain_finish(recorder->drain, saved_bytes, error);
     free(recorder);
     return result;
 }

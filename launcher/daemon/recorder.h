@@ -39,5 +39,7 @@ void recorder_add_profiler_message(struct recorder *recorder, const char *text);
 /* Has the helpers take their last samples, and leaves no child behind. */
 void recorder_stop(struct recorder *recorder);
 
-/* After that: completes the node's file and frees the recorder. Fails if anything was lost. */
-MUST_CHECK int recorder_finish(struct recorder *recorder, struct error *error);
+/* After that: completes the node's file and frees the recorder. Fails if anything was lost.
+ * `saved_bytes` is what packing has taken off the file. */
+MUST_CHECK int recorder_finish(struct recorder *recorder, uint64_t *saved_bytes,
+                               struct error *error);

@@ -438,7 +438,7 @@ static void warn_of_refusals(struct drain *drain)
     free(what);
 }
 
-int drain_finish(struct drain *drain, struct error *error)
+int drain_finish(struct drain *drain, uint64_t *saved_bytes, struct error *error)
 {
     update_limits(drain);
     sweep_slots(drain, SWEEP_LAST);
@@ -456,6 +456,7 @@ int drain_finish(struct drain *drain, struct error *error)
     futex_wake(&drain->segment->flush_done);
 
     const int failure = drain->file.failure ? drain->file.failure : drain->file.stuck;
+    *saved_bytes = drain->file.saved_bytes;
     free(drain);
     if (failure)
         return error_set(error, "cannot write all of this node's data: %s", strerror(failure));

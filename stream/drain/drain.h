@@ -33,5 +33,5 @@ bool drain_has_seen_application(const struct drain *drain);
 bool drain_is_holding(const struct drain *drain);
 
 /* Takes all that is left, writes the "end" fact, closes the segment and frees the drain. Fails if
- * anything could not be written. */
-MUST_CHECK int drain_finish(struct drain *drain, struct error *error);
+ * anything could not be written. `saved_bytes` is what packing has taken off the file. */
+MUST_CHECK int drain_finish(struct drain *drain, uint64_t *saved_bytes, struct error *error);

@@ -110,19 +110,6 @@ static void identify_threads(const struct pool_reader *reader, const struct used
     map_clear(&tids);
 }
 
-/* The end of the last timed record among these, whose times count from `time`. */
-static uint64_t time_after(const uint8_t *at, const uint8_t *end, uint64_t time)
-{
-    struct record record = {0};
-
-    while (at && at < end) {
-        at = record_get(at, end, &record);
-        if (at && record_is_timed(record.kind))
-            time += record.timed.time + record_length(&record);
-    }
-    return time;
-}
-
 static void read_block(struct pool_reader *reader, struct block *block, enum pool_reading reading,
                        struct store *store)
 {
@@ -146,7 +133,7 @@ static void read_block(struct pool_reader *reader, struct block *block, enum poo
         if (is_full) {
             store_end_block(store, header.thread, block->ends_thread);
         } else {
-            block->base = time_after(block->data + from, block->data + to, header.base);
+            records_measure(block->data + from, header.length, &block->base);
             block->drained = to;
         }
     }
@@ -161,6 +148,20 @@ static int by_serial(const void *left, const void *right)
 {
     const struct used_block *a = left, *b = right;
     return (a->serial > b->serial) - (a->serial < b->serial);
+}
+
+/* Whether the process will soon have to wait for a block. */
+static bool is_behind(const struct pool_reader *reader, const struct used_block *used, size_t count)
+{
+    const struct segment *segment = reader->segment;
+    const uint64_t buffer_bytes =
+        space_min(segment->application_pool.buffer_bytes, segment_buffer_share(segment));
+
+    uint64_t full_bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        if (used[i].block->state == BLOCK_FULL)
+            full_bytes += reader->block_bytes;
+    return full_bytes > buffer_bytes / 4 * 3;
 }
 
 int pool_reader_read(struct pool_reader *reader, enum pool_reading reading, struct store *store,
@@ -189,10 +190,12 @@ int pool_reader_read(struct pool_reader *reader, enum pool_reading reading, stru
 
     qsort(used, count, sizeof *used, by_serial);
     identify_threads(reader, used, count, store);
+    store_set_hurry(store, is_behind(reader, used, count));
     for (size_t i = 0; i < count; i++) {
         before_block(context);
         read_block(reader, used[i].block, reading, store);
     }
+    store_set_hurry(store, false);
 
     futex_wake(&process->blocks_freed);
     free(used);

@@ -5,6 +5,8 @@
 
 #include "common/index.h"
 #include "stream/drain/record_filter.h"
+#include "stream/packing.h"
+#include "stream/record.h"
 
 enum { PIECE_MAX = 64 << 10, PIECES_IN_BUDGET = 128 };
 
@@ -23,6 +25,7 @@ struct store {
     uint64_t keep_bytes, file_bytes;
     struct store_status status;
 
+    bool is_helper, in_hurry;
     bool filters; /* records do not pass straight through */
     bool in_pass; /* the held records are being filtered again, by tighter rules */
     struct filter_rules *rules;
@@ -39,6 +42,7 @@ struct store *store_create(struct chunk_file *file, uint32_t process, bool helpe
     struct store *store = xcalloc(1, sizeof *store);
     store->file = file;
     store->process = process;
+    store->is_helper = helper;
     store->filters = !helper && (policy->min_duration_ns || policy->excluded_count);
     store->rules = filter_rules_create(policy, helper, ticks_per_ms);
 
@@ -69,6 +73,37 @@ static void write_kernel_ids(struct thread *thread)
     thread->tid = 0;
 }
 
+static void put_chunk(struct thread *thread, struct chunk_header header, const uint8_t *bytes,
+                      bool packs)
+{
+    header.serial = thread->next.serial++;
+    if (packs)
+        chunk_put_packed(thread->store->file, header, bytes);
+    else
+        chunk_put(thread->store->file, header, bytes);
+}
+
+/* Writes the records as chunks that are short enough to be packed. */
+static void put_records(struct thread *thread, struct chunk_header header, const uint8_t *bytes)
+{
+    /* A helper's samples do not repeat. */
+    const bool packs = !thread->store->is_helper && !thread->store->in_hurry;
+
+    while (packs && header.length > PACKING_LENGTH_MAX) {
+        struct chunk_header part = header;
+        part.open_call = 0;
+        part.open_since = 0;
+        part.length = (uint32_t)records_measure(bytes, PACKING_LENGTH_MAX, &header.base);
+        if (!part.length)
+            break;
+
+        put_chunk(thread, part, bytes, packs);
+        bytes += part.length;
+        header.length -= part.length;
+    }
+    put_chunk(thread, header, bytes, packs);
+}
+
 static void write_chunk(void *context, uint64_t base, const uint8_t *bytes, size_t length)
 {
     struct thread *thread = context;
@@ -91,10 +126,9 @@ static void write_chunk(void *context, uint64_t base, const uint8_t *bytes, size
 
     header.base = base;
     header.length = (uint32_t)length;
-    chunk_put(store->file, header, bytes);
+    put_records(thread, header, bytes);
 
     thread->written_open_since = header.open_since;
-    thread->next.serial++;
     store->status.has_written = true;
 }
 
@@ -215,6 +249,11 @@ void store_add(struct store *store, struct chunk_header header, const uint8_t *r
         fit_in_budget(store);
     else
         write_held(thread);
+}
+
+void store_set_hurry(struct store *store, bool in_hurry)
+{
+    store->in_hurry = in_hurry;
 }
 
 void store_end_block(struct store *store, uint32_t number, bool ended)

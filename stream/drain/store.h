@@ -19,6 +19,9 @@ void store_identify_thread(struct store *store, uint32_t thread, int32_t pid, in
  */
 void store_add(struct store *store, struct chunk_header header, const uint8_t *records);
 
+/* Records are packed, except in a hurry. */
+void store_set_hurry(struct store *store, bool in_hurry);
+
 /* The thread has given its block back. If it has `ended`, it is forgotten as soon as its records
  * are written. */
 void store_end_block(struct store *store, uint32_t thread, bool ended);

@@ -175,15 +175,9 @@ void pool_end(struct pool *pool)
     pool_publish(pool);
 }
 
-/* The buffer's blocks, or fewer if all buffers would take over an eighth of the capacity. */
 static uint32_t count_allowed_blocks(const struct pool *pool)
 {
-    const struct segment *segment = pool->segment;
-    const uint32_t announced = segment->settings.local_ranks + segment->helper_count;
-    const uint32_t seen = segment->process_count;
-
-    const uint64_t share = segment->capacity_bytes / 8 / MAX(seen, announced);
-    const uint64_t blocks = share / pool->process->block_bytes;
+    const uint64_t blocks = segment_buffer_share(pool->segment) / pool->process->block_bytes;
     return (uint32_t)MIN(blocks, pool->buffer_blocks);
 }
 

@@ -146,7 +146,7 @@ test_crash_scancel_and_a_lost_node() {
 
 on_killed_launcher() {
     local rank='if [ $SLURM_PROCID = 1 ]; then kill -KILL $PPID; fi
-        until [ -e run/raw/1@n2.done ]; do sleep 0.02; done'
+        until [ -e run/raw/1+*@n2.done ]; do sleep 0.02; done'
     status 137 srun --mpi=none -n2 uncover -o run sh -c "$rank"
     same "$(lines err 'a part of the job was killed; to merge, run')" 1
     nodes_are_clean

@@ -130,6 +130,14 @@ test_a_limit_on_file_size_shrinks_buffers_and_data() {
     calls work 1800000
 }
 
+# 32 times the file is under the limit, and 32 times its records is not.
+test_the_estimate_of_the_trace_counts_records_as_unpacked() {
+    workload storm
+    status 0 "$MPIRUN" -np 1 prlimit --fsize=16000000 uncover -o run ./storm 25000
+    (($(stat -c %s run/raw/*.stream) < 450000)) || skip "the daemon was too far behind to pack"
+    has err 'might exceed the limit on file size'
+}
+
 test_ranks_without_a_buffer_are_named() {
     workload storm
     local header=16384 step

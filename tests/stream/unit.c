@@ -26,6 +26,7 @@ struct setup {
 };
 
 static struct error outcome;
+static uint64_t saved_bytes;
 
 static void record(const char *folder, struct setup setup,
                    void (*application)(struct writer *writer))
@@ -70,7 +71,7 @@ static void record(const char *folder, struct setup setup,
     }
     assert_true(status == 0 || WTERMSIG(status) == SIGKILL);
 
-    if (drain_finish(drain, &outcome) == 0)
+    if (drain_finish(drain, &saved_bytes, &outcome) == 0)
         outcome.text[0] = '\0';
     segment_close(segment);
     close(fd), close(segment_fd);
@@ -118,6 +119,16 @@ TEST(every_buffer_size_keeps_every_call)
         assert_false(digest->model->partial);
         digest_free(digest);
     }
+}
+
+TEST(a_daemon_that_is_behind_does_not_pack)
+{
+    /* The calls fill a part of this buffer, and all of the smallest. */
+    record(*state, (struct setup){.buffer_bytes = 16 << 20}, make_calls);
+    assert_true(saved_bytes > CALLS * 3 / 4);
+
+    record(*state, (struct setup){SEGMENT_BUFFER_MIN, .nap_us = 50000}, make_calls);
+    assert_true(saved_bytes < CALLS / 2);
 }
 
 TEST(a_stall_shows)
@@ -295,16 +306,17 @@ TEST(unknown_records_chunks_facts_and_calls_are_skipped)
 
 TEST(an_unknown_essential_chunk_is_refused)
 {
-    write_newer_run(*state, CHUNK_FIRST_ESSENTIAL);
+    write_newer_run(*state, CHUNK_PACKED_RECORDS + 1);
 
     assert_null(open_run(*state, &outcome));
-    assert_contains(outcome.text, "has chunks of kind 128, which this uncover cannot read");
+    assert_contains(outcome.text, "has chunks of kind 129, which this uncover cannot read");
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         IN_FOLDER(every_buffer_size_keeps_every_call),
+        IN_FOLDER(a_daemon_that_is_behind_does_not_pack),
         IN_FOLDER(a_stall_shows),
         IN_FOLDER(unknown_records_chunks_facts_and_calls_are_skipped),
         IN_FOLDER(an_unknown_essential_chunk_is_refused),
