@@ -98,19 +98,15 @@ struct source *format_read(const char *path, enum samples_wanted samples, struct
 int format_write(const struct format *format, struct timeline *timeline, const char *path,
                  const struct workers *workers, struct error *error)
 {
-    int result = 0;
-    if (format->write_shared) {
-        result = format->write_shared(timeline, path, workers, error);
-    } else {
-        if (workers->rank == 0)
-            result = format->write(timeline, path, error);
-        result = workers_agree(workers, result, error);
-    }
+    int result = format->write_shared ? format->write_shared(timeline, path, workers, error)
+                                      : format->write(timeline, path, error);
 
-    if (result == 0)
-        result = atomic_output_commit(error);
-    atomic_output_discard();
-    return result;
+    if (workers->rank == 0) {
+        if (result == 0)
+            result = atomic_output_commit(error);
+        atomic_output_discard();
+    }
+    return workers_agree(workers, result, error);
 }
 
 char *format_complete_name(const struct format *format, const char *name)

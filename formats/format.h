@@ -14,8 +14,8 @@ struct format {
 
     importer *read; /* or NULL */
 
-    /* It has one of these. The first runs on one rank, the second on all together. Both write under
-     * temporary names (common/atomic_output.h). */
+    /* It has one of these. The first is for one worker, and the second is collective. Both write
+     * under temporary names (common/atomic_output.h). */
     int (*write)(struct timeline *timeline, const char *path, struct error *error);
     int (*write_shared)(struct timeline *timeline, const char *path, const struct workers *workers,
                         struct error *error);
@@ -34,7 +34,8 @@ char *format_list_names(const char *conjunction);
 /* The importer of the format that the path's ending names. */
 importer format_read;
 
-/* On all ranks together. The trace takes its real names only if all of it is whole. */
+/* Collective; a format without `write_shared` takes only one worker. The trace takes its real names
+ * only if all of it is whole. */
 MUST_CHECK int format_write(const struct format *format, struct timeline *timeline,
                             const char *path, const struct workers *workers, struct error *error);
 

@@ -31,7 +31,9 @@ libformats_a_SOURCES += formats/paraver/conventions.h formats/paraver/read.c \
 	formats/paraver/read_intervals.c formats/paraver/read_intervals.h \
 	formats/paraver/read_header.h formats/paraver/read_labels.c formats/paraver/read_labels.h \
 	formats/paraver/read_text.c formats/paraver/read_text.h formats/paraver/write.c \
-	formats/paraver/write.h formats/paraver/write_body.c formats/paraver/write_body.h \
+	formats/paraver/write.h formats/paraver/write_alone.c formats/paraver/write_alone.h \
+	formats/paraver/write_blocks.c formats/paraver/write_blocks.h \
+	formats/paraver/write_shared.c formats/paraver/write_shared.h \
 	formats/paraver/write_labels.c formats/paraver/write_labels.h formats/paraver/write_lines.c \
 	formats/paraver/write_lines.h formats/paraver/write_views.c formats/paraver/write_views.h \
 	formats/paraver/estimate_types.h \

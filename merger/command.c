@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "common/alloc.h"
@@ -18,6 +19,8 @@
 #include "timeline/filters/sample_rows.h"
 #include "timeline/filters/select.h"
 #include "timeline/filters/window.h"
+
+enum { THREAD_WORKERS_MIN = 4 };
 
 /* A relative name is in `folder`, if that is not NULL. */
 static char *trace_path(const struct format *format, const char *folder, const char *name)
@@ -67,22 +70,32 @@ static char *output_path(const struct merge_request *request, const struct model
     return trace_path(format, run, basename(name));
 }
 
-static int read_through(struct timeline *timeline, struct error *error)
+/* Collective. Each worker reads its own nodes. */
+static int read_through(struct timeline *timeline, const struct workers *workers,
+                        struct error *error)
 {
+    bool *nodes = model_nodes_of_worker(timeline_model(timeline), workers->rank);
+    const struct scope scope = {.nodes = nodes};
+    int result = workers->size > 1 ? timeline_rewind(timeline, &scope, error) : 0;
+    free(nodes);
+
     struct event events[SOURCE_BATCH_MIN];
-    for (size_t count = 1; count;)
-        if (timeline_read(timeline, events, COUNT_OF(events), &count, error))
-            return -1;
-    return 0;
+    for (size_t count = 1; result == 0 && count;)
+        result = timeline_read(timeline, events, COUNT_OF(events), &count, error);
+    return workers_agree(workers, result, error);
 }
 
+/* Collective. */
 static int write_trace(const struct merge_request *request, struct timeline *timeline,
                        const char *path, const struct workers *workers, struct error *error)
 {
+    int result = 0;
     if (request->input.foreign && format_paths_collide(path, request->input.foreign))
-        return error_set(
+        result = error_set(
             error, "%s would replace the trace that is being read: choose another name with -o",
             path);
+    if (workers_agree(workers, result, error))
+        return -1;
 
     return format_write(request->format, timeline, path, workers, error);
 }
@@ -113,8 +126,11 @@ static int add_filters(const struct merge_request *request, struct timeline *tim
 static int merge(const struct merge_request *request, const struct workers *workers,
                  struct error *error)
 {
-    struct timeline *timeline = timeline_open(&request->input, error);
-    int result = timeline ? add_filters(request, timeline, &workers_alone, error) : -1;
+    struct timeline_input input = request->input;
+    input.workers = workers;
+
+    struct timeline *timeline = timeline_open(&input, error);
+    int result = timeline ? add_filters(request, timeline, workers, error) : -1;
     if (workers_agree(workers, result, error) || !timeline) {
         timeline_close(timeline);
         return -1;
@@ -125,17 +141,57 @@ static int merge(const struct merge_request *request, const struct workers *work
 
     char *path = NULL;
     if (request->action == ASKS_TOTALS) {
-        result = read_through(timeline, error);
+        result = read_through(timeline, workers, error);
     } else {
         path = output_path(request, timeline_model(timeline), is_first);
         result = write_trace(request, timeline, path, workers, error);
     }
+
+    if (result == 0)
+        summary_finish(summary, workers);
     if (result == 0 && is_first)
         summary_print(summary, path, stderr);
 
     free(path);
     timeline_close(timeline);
     return result;
+}
+
+/* Collective. The context is the request. Gives the exit status. */
+static int run_worker(const struct workers *workers, void *context)
+{
+    struct error error = {""};
+    if (merge(context, workers, &error) == 0)
+        return 0;
+
+    if (error.text[0])
+        fprintf(stderr, "uncover-merge: %s\n", error.text);
+    return 1;
+}
+
+/* Where the reading can be shared by only a few of many threads, one worker that formats and
+ * compresses on all of them is quicker. */
+static uint32_t count_thread_workers(const struct merge_request *request)
+{
+    const uint32_t wanted = request->threads ? request->threads : workers_count_cpus();
+    const uint32_t count = timeline_count_threads(&request->input, wanted);
+    return count >= MIN(wanted, THREAD_WORKERS_MIN) ? count : 1;
+}
+
+/* Gives the exit status. */
+static int run_workers(struct merge_request *request, const struct workers *ranks)
+{
+    const bool is_shared = request->action == ASKS_TOTALS || request->format->write_shared;
+    if (is_shared && ranks->size > 1)
+        return run_worker(ranks, request);
+
+    const uint32_t threads = is_shared ? count_thread_workers(request) : 1;
+    if (threads > 1)
+        return workers_run_threads(threads, run_worker, request);
+
+    const struct workers alone = {.size = 1, .threads = request->threads};
+    const int status = ranks->rank == 0 ? run_worker(&alone, request) : 0;
+    return (int)workers_most(ranks, (uint64_t)status);
 }
 
 /* Gives the exit status. */
@@ -170,11 +226,5 @@ int merge_command(int argc, char **argv, struct workers workers)
     else
         scratch_keep_out_of_memory(request.input.run_count ? request.input.runs[0] : ".");
 
-    workers.threads = request.threads;
-    if (merge(&request, &workers, &error) == 0)
-        return 0;
-
-    if (error.text[0])
-        fprintf(stderr, "uncover-merge: %s\n", error.text);
-    return 1;
+    return run_workers(&request, &workers);
 }

@@ -5,7 +5,7 @@ MERGER_LIBS = libmerger.a $(FORMATS_LIBS)
 
 dist_man_MANS += merger/uncover-merge.1
 dist_doc_DATA += doc/merging.md
-TESTS += tests/merger/merge.sh tests/merger/output.sh
+TESTS += tests/merger/merge.sh tests/merger/output.sh tests/merger/workers.sh
 
 bin_PROGRAMS += bin/uncover-merge
 bin_uncover_merge_SOURCES = merger/main.c

@@ -83,6 +83,12 @@ struct summary *summary_watch(struct timeline *timeline, bool progress)
     return summary;
 }
 
+void summary_finish(struct summary *summary, const struct workers *workers)
+{
+    bandwidth_finish(summary->bandwidth);
+    bandwidth_share(summary->bandwidth, workers);
+}
+
 /* Prints one line, and frees the text. */
 static void say(FILE *out, char *text)
 {
@@ -188,7 +194,6 @@ void summary_print(struct summary *summary, const char *written, FILE *out)
     if (clocks)
         say(out, clocks);
 
-    bandwidth_finish(summary->bandwidth);
     print_sockets(model, summary->bandwidth, out);
 
     if (written)

@@ -10,5 +10,8 @@ struct summary;
 /* Watches the timeline's events go by. It ends with the timeline. */
 struct summary *summary_watch(struct timeline *timeline, bool progress);
 
-/* After the last event. `written` is the trace's path, or NULL. */
+/* Collective, after the last event. Gives each worker the figures of all nodes. */
+void summary_finish(struct summary *summary, const struct workers *workers);
+
+/* After that. `written` is the trace's path, or NULL. */
 void summary_print(struct summary *summary, const char *written, FILE *out);

@@ -237,3 +237,27 @@ void bandwidth_finish(struct bandwidth *bandwidth)
             socket->write_bytes += bytes;
     }
 }
+
+void bandwidth_share(struct bandwidth *bandwidth, const struct workers *workers)
+{
+    const struct node *nodes = bandwidth->model->nodes;
+    struct parcel mine = {0};
+    for (size_t i = 0; i < bandwidth->socket_count; i++)
+        if (nodes[bandwidth->sockets[i].node].worker == workers->rank)
+            PARCEL_PUT(&mine, bandwidth->sockets[i]);
+
+    struct parcel *all = workers_share(workers, &mine);
+    for (size_t i = 0; i < bandwidth->socket_count; i++) {
+        struct socket_flow *socket = &bandwidth->sockets[i];
+        struct socket_flow shared;
+        PARCEL_TAKE(&all[nodes[socket->node].worker], shared);
+
+        /* What refers to the model stays this worker's. */
+        shared.node = socket->node;
+        shared.caveat = socket->caveat;
+        *socket = shared;
+    }
+
+    parcels_destroy(all, workers->size);
+    parcel_clear(&mine);
+}

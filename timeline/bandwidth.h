@@ -2,6 +2,7 @@
  * rate at a time is the sum of the rates of the intervals that contain it. */
 #pragma once
 
+#include "common/workers.h"
 #include "timeline/event.h"
 
 /* A socket's DDR, or its HBM. Rates are in bytes a nanosecond, which is GB/s. */
@@ -63,3 +64,6 @@ void bandwidth_add(struct bandwidth *bandwidth, const struct event *event);
 
 /* After the last sample: completes the figures. */
 void bandwidth_finish(struct bandwidth *bandwidth);
+
+/* Collective, after that. Gives all workers each socket's figures, from the worker of its node. */
+void bandwidth_share(struct bandwidth *bandwidth, const struct workers *workers);

@@ -23,6 +23,13 @@ TESTS += tests/timeline/unit
 tests_timeline_unit_SOURCES = tests/timeline/unit.c tests/tools/digest.h tests/tools/synth.c
 tests_timeline_unit_LDADD = $(FORMATS_LIBS) $(CMOCKA_LIBS)
 tests_timeline_unit_DEPENDENCIES = $(filter %.a,$(FORMATS_LIBS))
+
+check_PROGRAMS += tests/timeline/phase_unit
+TESTS += tests/timeline/phase_unit
+tests_timeline_phase_unit_SOURCES = tests/timeline/phase_unit.c tests/tools/digest.h \
+	tests/tools/synth.c
+tests_timeline_phase_unit_LDADD = $(FORMATS_LIBS) $(CMOCKA_LIBS)
+tests_timeline_phase_unit_DEPENDENCIES = $(filter %.a,$(FORMATS_LIBS))
 endif
 libtimeline_a_SOURCES += timeline/filters/phase.c timeline/filters/phase.h
 libtimeline_a_SOURCES += timeline/filters/estimate.c timeline/filters/estimate.h

@@ -10,9 +10,10 @@
 #include "common/atomic_output.h"
 #include "common/clock.h"
 #include "formats/paraver/conventions.h"
-#include "formats/paraver/write_body.h"
+#include "formats/paraver/write_alone.h"
 #include "formats/paraver/write_labels.h"
 #include "formats/paraver/write_lines.h"
+#include "formats/paraver/write_shared.h"
 #include "formats/paraver/write_views.h"
 
 /* Paraver numbers its objects with 16 bits, and silently wraps beyond that. */
@@ -200,6 +201,71 @@ static int create_files(const struct model *model, const char *path, char tempor
     return failed ? -1 : 0;
 }
 
+/* Collective. Workers send each other events, which must mean the same to all. */
+static int compare_models(const struct model *model, const char *header,
+                          const struct workers *workers, struct error *error)
+{
+    const struct code_table *code = model->code;
+    const size_t counts[] = {model->region_count,
+                             model->counter_count,
+                             model->group_count,
+                             model->sampled_thread_count,
+                             code ? code->location_count : 0,
+                             code ? code->stack_count : 0};
+    uint64_t digest = hash_text(0, header);
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        digest = hash_mix(digest, counts[i]);
+
+    int result = 0;
+    if (workers_least(workers, digest) != digest)
+        result = error_set(error, "the ranks read different data: each must see all of the run, "
+                                  "and the job must have ended. Or merge without MPI");
+    return workers_agree(workers, result, error);
+}
+
+/* Collective. Gives the header's length in the file as `offset`. */
+static int write_header(const struct prv_file *file, const struct workers *workers,
+                        uint64_t *offset, struct error *error)
+{
+    char *header = make_header(file->model);
+    int result = compare_models(file->model, header, workers, error);
+
+    *offset = 0;
+    if (result == 0 && workers->rank == 0) {
+        struct prv_encoder *encoder = prv_encoder_create(file);
+        struct parcel bytes = {0};
+        prv_encode_text(encoder, header, strlen(header), &bytes);
+
+        *offset = bytes.length;
+        result = prv_file_write(file, &bytes, 0, error);
+        parcel_clear(&bytes);
+        prv_encoder_destroy(encoder);
+    }
+
+    free(header);
+    *offset = workers_sum(workers, *offset);
+    return workers_agree(workers, result, error);
+}
+
+/* Collective. */
+static int write_prv(struct timeline *timeline, int fd, const char *path,
+                     const struct workers *workers, struct error *error)
+{
+    const struct model *model = timeline_model(timeline);
+    struct prv_lines *lines = prv_lines_create(model);
+    const struct prv_file file = {fd, path, text_ends_with(path, ".gz"), model, lines};
+
+    uint64_t offset;
+    int result = write_header(&file, workers, &offset, error);
+    if (result == 0 && workers->size == 1)
+        result = prv_write_alone(timeline, &file, offset, workers->threads, error);
+    else if (result == 0)
+        result = prv_write_shared(timeline, &file, offset, workers, error);
+
+    prv_lines_destroy(lines);
+    return result;
+}
+
 int prv_write(struct timeline *timeline, const char *path, const struct workers *workers,
               struct error *error)
 {
@@ -222,10 +288,7 @@ int prv_write(struct timeline *timeline, const char *path, const struct workers 
         return -1;
     }
 
-    char *header = make_header(model);
-    result = prv_body_write(timeline, header, fd, path, workers, error);
-    free(header);
-
+    result = write_prv(timeline, fd, path, workers, error);
     if (close(fd) && result == 0)
         result = error_set(error, "cannot write %s: %m", path);
     return workers_agree(workers, result, error);

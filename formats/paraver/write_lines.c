@@ -30,6 +30,9 @@ struct time_prefix {
     struct fragment digits;
 };
 
+/* Space for one event's text, and for the excess of copies of fixed length. */
+enum { EVENT_BYTES = 640 };
+
 enum { PREFIX_RANGE_NS = 1000000, DIGITS_MAX = 20 };
 
 static const char digit_pairs[200] =
@@ -363,16 +366,30 @@ static inline bool is_written(const struct event *event)
     return true;
 }
 
-size_t prv_lines_put(const struct prv_lines *lines, const struct event *events, size_t count,
-                     char *text)
+/* Gives where `out` is afterwards, and in `last` where the last event that fits may begin. */
+static char *make_room(struct parcel *text, const char *out, const char **last)
 {
-    char *out = text;
+    text->length = (size_t)(out - (char *)text->bytes);
+    parcel_reserve(text, EVENT_BYTES);
+
+    *last = (char *)text->bytes + text->capacity - EVENT_BYTES;
+    return (char *)text->bytes + text->length;
+}
+
+void prv_lines_put(const struct prv_lines *lines, const struct event *events, size_t count,
+                   struct parcel *text)
+{
+    parcel_reserve(text, EVENT_BYTES);
+    char *out = (char *)text->bytes + text->length;
+    const char *last = out;
     struct time_prefix prefix = {0};
     const struct event *joinable = NULL; /* the last line's event, if more pairs may join it */
 
     for (const struct event *event = events; event < events + count; event++) {
         if (!is_written(event))
             continue;
+        if (UNLIKELY(out > last))
+            out = make_room(text, out, &last);
         update_prefix(&prefix, event->time);
 
         if (event->kind == EVENT_STATE) {
@@ -399,5 +416,5 @@ size_t prv_lines_put(const struct prv_lines *lines, const struct event *events, 
         out = put_char(out, '\n');
     }
 
-    return (size_t)(out - text);
+    text->length = (size_t)(out - (char *)text->bytes);
 }

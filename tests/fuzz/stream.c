@@ -36,7 +36,7 @@ static void write_stream(const char *path, const uint8_t *data, size_t size)
 static void read_through(struct timeline *timeline)
 {
     static struct event events[SOURCE_BATCH_MIN];
-    static char text[SOURCE_BATCH_MIN * PRV_EVENT_BYTES];
+    struct parcel text = {0};
     struct summary *summary = summary_watch(timeline, false);
     struct prv_lines *lines = prv_lines_create(timeline_model(timeline));
     struct error error;
@@ -47,13 +47,16 @@ static void read_through(struct timeline *timeline)
             if (events[i].time < now || events[i].time > timeline_model(timeline)->duration_ns ||
                 events[i].row >= timeline_model(timeline)->row_count)
                 abort();
-        prv_lines_put(lines, events, count, text);
+        parcel_reset(&text);
+        prv_lines_put(lines, events, count, &text);
     }
     FILE *nowhere = must_have(fopen("/dev/null", "we"));
     prv_labels_print(nowhere, timeline_model(timeline));
+    summary_finish(summary, &workers_alone);
     summary_print(summary, NULL, nowhere);
     fclose(nowhere);
     prv_lines_destroy(lines);
+    parcel_clear(&text);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
