@@ -1,6 +1,7 @@
 #include "profiler/symbols/elf_image.h"
 
 #include <dwarf.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -137,6 +138,17 @@ static void find_frame_index(struct elf_image *image)
     image->frame_index_address = segment.p_vaddr;
 }
 
+/* Every job is sampled in the C library and in our tracer, and their lines tell nothing about it.
+ * They would take the job up to 80 ms of CPU to read: the library's debug package, which comes with
+ * tools such as Valgrind, is compressed, and all the tracer's wrappers are one unit. */
+static bool wants_lines(const char *path)
+{
+    const char *c_library = "*/@(libc|libm|libmvec|libpthread|ld|ld64|ld-linux*)@(.so.*|-2.*.so)";
+    const char *tracer = "*/libexec/uncover/*.so";
+
+    return fnmatch(c_library, path, FNM_EXTMATCH) && fnmatch(tracer, path, 0);
+}
+
 struct elf_image *elf_image_open(int fd, const char *path)
 {
     struct elf_image *image = xcalloc(1, sizeof *image);
@@ -149,10 +161,11 @@ struct elf_image *elf_image_open(int fd, const char *path)
         return NULL;
     }
 
-    image->dwarf = open_dwarf(image, image->elf);
+    const bool with_lines = wants_lines(path);
+    image->dwarf = with_lines ? open_dwarf(image, image->elf) : NULL;
     if (!image->dwarf) {
         image->debug_elf = debug_file_find(image->elf, path);
-        image->dwarf = open_dwarf(image, image->debug_elf);
+        image->dwarf = with_lines ? open_dwarf(image, image->debug_elf) : NULL;
     }
     image->debug_info = debug_info_create(image->dwarf);
 

@@ -111,6 +111,16 @@ test_a_stripped_library_has_offsets_until_its_debug_file_is_found() {
     takes 120 address 'code == "hidden" && named && line ~ /plugin.c:6$/'
 }
 
+test_the_lines_of_the_c_library_are_not_read() {
+    compile host host
+    plugin in_system libm.so.99
+    plugin in_own libmine.so.1
+
+    profile ./host ./libm.so.99 ./libmine.so.1
+    takes 120 address 'code == "in_system" && named && line !~ /plugin.c/'
+    takes 120 address 'code == "in_own" && line ~ /plugin.c:6$/'
+}
+
 test_a_library_that_is_replaced_or_broken_costs_only_its_names() {
     compile host host
     plugin in_old replaced.so
