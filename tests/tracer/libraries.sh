@@ -45,17 +45,20 @@ test_the_calls_of_mpi_4_have_the_parameters_of_the_header() {
     same "$(grep 'error:' errors | grep -v MPI_Pready_list)" ""
 }
 
-# Searching the whole job for each member would take 2,048 comparisons.
-test_a_regular_group_of_open_mpi_is_translated_in_linear_time() {
+# Searching the whole job for each member would take half its size in comparisons a member.
+test_a_group_of_open_mpi_is_noted_in_linear_time() {
     use_mpi openmpi
     workload groups -D_GNU_SOURCE -I"$SRC" -I"$BUILD" "$SRC/tracer/mpi/groups.c"
     local kind
     for kind in all reversed transposed; do
-        status 0 ./groups $kind
-        (($(<out) < 100)) || fail "$kind: $(<out) comparisons a member"
+        status 0 ./groups $kind 262144 262144
+        (($(<out) < 150)) || fail "$kind, all members: $(<out) comparisons a member"
     done
-    status 0 ./groups merged
-    status 0 ./groups shuffled
+    for kind in merged shuffled; do
+        status 0 ./groups $kind 262144 8
+        (($(<out) < 100)) || fail "$kind, 8 members: $(<out) comparisons a member"
+        status 0 ./groups $kind 8192 8192
+    done
 }
 
 # mock_library SONAME FLAG...: builds that library, and ./app with it.

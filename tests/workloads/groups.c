@@ -1,5 +1,6 @@
-/* groups KIND: translates a group of a large job with tracer/mpi/groups.c, on a library that
- * searches as Open MPI does. It prints the comparisons a member and fails if a rank is wrong. */
+/* groups KIND SIZE PEERS: notes a group of a large job with tracer/mpi/groups.c, on a library that
+ * searches as Open MPI does, and asks for so many of its members. It prints the comparisons a
+ * member, and fails if a rank is wrong or a group is not freed. The size is a power of 2. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -8,27 +9,28 @@
 
 #ifdef OPEN_MPI
 
-enum { SIZE = 4096, SIDE = 64 };
+enum { ROWS = 64 };
 
 struct ompi_group_t {
     int size, members[];
 };
 
 struct library library;
-struct world world = {.size = SIZE};
-static long comparisons;
+struct world world;
+static long comparisons, open_groups;
 
 static MPI_Group new_group(int size)
 {
     MPI_Group group = malloc(sizeof *group + (size_t)size * sizeof(int));
     group->size = size;
+    open_groups++;
     return group;
 }
 
 MPI_Group world_group(void)
 {
-    MPI_Group group = new_group(SIZE);
-    for (int i = 0; i < SIZE; i++)
+    MPI_Group group = new_group(world.size);
+    for (int i = 0; i < world.size; i++)
         group->members[i] = i;
     return group;
 }
@@ -55,52 +57,69 @@ static int search(MPI_Group from, int count, const int *ranks, MPI_Group to, int
     return MPI_SUCCESS;
 }
 
-static int release(MPI_Group *group)
+static int get_size(MPI_Group group, int *size)
 {
-    free(*group);
+    *size = group->size;
     return MPI_SUCCESS;
 }
 
-/* Members from SIZE on are outside the world. */
+static int release(MPI_Group *group)
+{
+    free(*group);
+    *group = NULL;
+    open_groups--;
+    return MPI_SUCCESS;
+}
+
+/* Members from its size on are outside the world. */
 static int member(const char *kind, int i)
 {
     switch (*kind) {
     case 'a': /* all */
         return i;
     case 'r': /* reversed */
-        return SIZE - 1 - i;
+        return world.size - 1 - i;
     case 't': /* transposed */
-        return i % SIDE * SIDE + i / SIDE;
+        return i % (world.size / ROWS) * ROWS + i / (world.size / ROWS);
     case 'm': /* merged */
-        return i + SIZE / 2;
+        return i + world.size / 2;
     default: /* shuffled */
-        return (i * (i + 1) / 2) % SIZE;
+        return (int)((long)i * (i + 1) / 2 % world.size);
     }
+}
+
+static bool is_right(struct group *group, const char *kind, int index)
+{
+    const int expected = member(kind, index);
+    return group_world_rank(group, index) == (expected < world.size ? expected : MPI_UNDEFINED);
 }
 
 int main(int argc, char **argv)
 {
-    if (argc != 2)
+    if (argc != 4)
         return 2;
+    const char *kind = argv[1];
+    world.size = (int)strtol(argv[2], NULL, 10);
+    const int peers = (int)strtol(argv[3], NULL, 10);
 
     library.Group_incl = include;
     library.Group_translate_ranks = search;
+    library.Group_size = get_size;
     library.Group_free = release;
 
-    MPI_Group group = new_group(SIZE);
-    for (int i = 0; i < SIZE; i++)
-        group->members[i] = member(argv[1], i);
+    MPI_Group handle = new_group(world.size);
+    for (int i = 0; i < world.size; i++)
+        handle->members[i] = member(kind, i);
 
-    int *ranks = group_to_world_ranks(group, SIZE);
-    for (int i = 0; i < SIZE; i++) {
-        const int expected = member(argv[1], i);
-        if (ranks[i] != (expected < SIZE ? expected : MPI_UNDEFINED))
+    /* Peers are asked for from the last one down, against the order of the first translation. */
+    struct group *group = group_create(handle);
+    for (int i = peers - 1; i >= 0; i--)
+        if (!is_right(group, kind, i * (world.size / peers)))
             return 1;
-    }
 
-    free(ranks);
-    printf("%ld\n", comparisons / SIZE);
-    return 0;
+    group_release(group);
+    printf("%ld\n", comparisons / world.size);
+    return open_groups != 0;
 }
 
 #endif

@@ -1,9 +1,5 @@
 #include "tracer/mpi/comms.h"
 
-#include <string.h>
-
-#include "tracer/mpi/groups.h"
-
 /* A communicator's origin tells it from all others with the same members. Most are hashes. */
 enum {
     ORIGIN_WORLD = 1,
@@ -13,6 +9,8 @@ enum {
     ORIGIN_PARTITIONS,
     ORIGIN_ACCESSES
 };
+
+enum { NO_PARTITION };
 
 struct map comms;
 static struct numbers numbers;
@@ -33,62 +31,79 @@ static void add_members(struct members *members, const int *ranks, int count)
     }
 }
 
-static bool is_in_order(const int *ranks, int count)
+static bool is_in_order(const struct group *group)
 {
-    for (int i = 0; i < count; i++)
-        if (ranks[i] != i)
+    for (int i = 0; i < group->size; i++)
+        if (group->ranks[i] != i)
             return false;
     return true;
 }
 
 /* Sets the peers and members of an intercommunicator. Without memory it has no peers. */
-static void describe_inter(struct comm *comm, MPI_Comm handle, const int *local)
+static void describe_inter(struct comm *comm, MPI_Comm handle, struct group *local)
 {
-    MPI_Group group;
-    LIBRARY(Comm_remote_size)(handle, &comm->peer_count);
-    LIBRARY(Comm_remote_group)(handle, &group);
-    comm->peers = group_to_world_ranks(group, comm->peer_count);
+    MPI_Group remote;
+    LIBRARY(Comm_remote_group)(handle, &remote);
+    comm->peers = group_create(remote);
     if (!comm->peers)
         return;
 
+    group_complete(local);
+    group_complete(comm->peers);
+
     /* Both sides put first the group whose leader has the lower rank. */
-    if (local[0] < comm->peers[0]) {
-        add_members(&comm->members, local, comm->size);
-        add_members(&comm->members, comm->peers, comm->peer_count);
-    } else {
-        add_members(&comm->members, comm->peers, comm->peer_count);
-        add_members(&comm->members, local, comm->size);
-    }
+    const bool local_is_first = local->ranks[0] < comm->peers->ranks[0];
+    const struct group *first = local_is_first ? local : comm->peers;
+    const struct group *second = local_is_first ? comm->peers : local;
+    add_members(&comm->members, first->ranks, first->size);
+    add_members(&comm->members, second->ranks, second->size);
 }
 
-/* Asks the library for a communicator's groups. False for lack of memory. */
-static bool describe(struct comm *comm, MPI_Comm handle)
+static void describe_intra(struct comm *comm, uint64_t partition)
+{
+    if (partition != NO_PARTITION && comm->peers->unknown_count) {
+        /* No other group of the partition has the same leader. */
+        comm->members.hash = hash_mix(partition, (uint64_t)comm->peers->ranks[0]);
+        comm->members.count = (uint32_t)comm->size;
+        comm->members.own = (uint32_t)comm->rank;
+        return;
+    }
+
+    group_complete(comm->peers);
+    add_members(&comm->members, comm->peers->ranks, comm->size);
+}
+
+/* Asks the library for a communicator's groups. False for lack of memory.
+ *
+ * `partition` is NO_PARTITION, or names the call that has divided ranks of MPI_COMM_WORLD into
+ * disjoint communicators, this one among them. Not all members need then be known. */
+static bool describe(struct comm *comm, MPI_Comm handle, uint64_t partition)
 {
     MPI_Group group;
     int inter = 0;
     LIBRARY(Comm_test_inter)(handle, &inter);
     *comm = (struct comm){.inter = inter};
     LIBRARY(Comm_rank)(handle, &comm->rank);
-    LIBRARY(Comm_size)(handle, &comm->size);
     LIBRARY(Comm_group)(handle, &group);
 
-    int *local = group_to_world_ranks(group, comm->size);
+    struct group *local = group_create(group);
     if (!local)
         return false;
+    comm->size = local->size;
 
     if (inter) {
         describe_inter(comm, handle, local);
-        free(local);
+        group_release(local);
     } else {
         comm->peers = local;
-        comm->peer_count = comm->size;
-        add_members(&comm->members, local, comm->size);
+        describe_intra(comm, partition);
     }
     if (!comm->peers)
         return false;
 
-    if (is_in_order(comm->peers, comm->peer_count)) {
-        free(comm->peers);
+    comm->peer_count = comm->peers->size;
+    if (is_in_order(comm->peers)) {
+        group_release(comm->peers);
         comm->peers = NULL;
     }
     return true;
@@ -96,7 +111,7 @@ static bool describe(struct comm *comm, MPI_Comm handle)
 
 void comm_destroy(struct call_frame *frame, struct comm *comm)
 {
-    free(comm->peers);
+    group_release(comm->peers);
     numbers_free(&numbers, &comm->id, frame->end);
 }
 
@@ -113,7 +128,7 @@ static struct comm *create(struct call_frame *frame, MPI_Comm handle, const stru
 {
     struct comm *comm = numbers_take(&numbers, sizeof *comm, frame->begin);
     if (!comm) {
-        free(described->peers);
+        group_release(described->peers);
         return NULL;
     }
 
@@ -152,7 +167,8 @@ static struct comm *add(struct call_frame *frame, MPI_Comm handle, const struct 
 static struct comm *describe_and_add(struct call_frame *frame, MPI_Comm handle, uint64_t origin)
 {
     struct comm described;
-    return describe(&described, handle) ? add(frame, handle, &described, origin) : NULL;
+    return describe(&described, handle, NO_PARTITION) ? add(frame, handle, &described, origin)
+                                                      : NULL;
 }
 
 void comms_start(struct call_frame *frame)
@@ -194,22 +210,6 @@ static uint64_t next_origin(struct comm *parent)
     return hash_mix(parent->identity, parent->derived_count);
 }
 
-/* Gives a copy of a communicator peers of its own. False for lack of memory. */
-static bool unshare_peers(struct comm *copy)
-{
-    const int *peers = copy->peers;
-    if (!peers)
-        return true;
-
-    const size_t bytes = (size_t)copy->peer_count * sizeof *peers;
-    copy->peers = malloc(bytes);
-    if (!copy->peers)
-        return false;
-
-    memcpy(copy->peers, peers, bytes);
-    return true;
-}
-
 void comm_duplicated(struct call_frame *frame, MPI_Comm parent, MPI_Comm made)
 {
     struct comm *original = comm_find(frame, parent);
@@ -217,9 +217,15 @@ void comm_duplicated(struct call_frame *frame, MPI_Comm parent, MPI_Comm made)
         return;
 
     const uint64_t origin = next_origin(original);
-    struct comm copy = *original;
-    if (unshare_peers(&copy))
-        add(frame, made, &copy, origin);
+    const struct comm copy = *original;
+    group_hold(copy.peers);
+    add(frame, made, &copy, origin);
+}
+
+/* Whether its members are all in MPI_COMM_WORLD. Takes NULL. */
+static bool is_partitionable(const struct comm *comm)
+{
+    return comm && !comm->inter && comm->members.count == (uint32_t)comm->size;
 }
 
 void comm_derived(struct call_frame *frame, MPI_Comm parent, MPI_Comm made)
@@ -227,9 +233,12 @@ void comm_derived(struct call_frame *frame, MPI_Comm parent, MPI_Comm made)
     /* A rank that is left out counts the call too, to stay in step with the others. */
     struct comm *original = comm_find(frame, parent);
     const uint64_t origin = original ? next_origin(original) : 0;
+    if (made == MPI_COMM_NULL)
+        return;
 
-    if (made != MPI_COMM_NULL)
-        describe_and_add(frame, made, origin);
+    struct comm described;
+    if (describe(&described, made, is_partitionable(original) ? origin : NO_PARTITION))
+        add(frame, made, &described, origin);
 }
 
 /* Gives how often that way has been taken, this time included, or 0 for lack of memory. */
@@ -243,7 +252,7 @@ void comm_connected(struct call_frame *frame, MPI_Comm parent, uint64_t tag, MPI
 {
     const struct comm *original = parent == MPI_COMM_NULL ? NULL : comm_find(frame, parent);
     struct comm described;
-    if (made == MPI_COMM_NULL || !describe(&described, made))
+    if (made == MPI_COMM_NULL || !describe(&described, made, NO_PARTITION))
         return;
 
     const uint64_t parent_identity = original ? original->identity : 0;
@@ -253,7 +262,7 @@ void comm_connected(struct call_frame *frame, MPI_Comm parent, uint64_t tag, MPI
     if (count)
         add(frame, made, &described, hash_mix(way, count));
     else
-        free(described.peers);
+        group_release(described.peers);
 }
 
 /* A channel has its parent's members, and neither peers nor a handle. */
@@ -300,8 +309,8 @@ struct comm *comm_for_accesses(struct call_frame *frame, MPI_Comm parent)
     const uint64_t origin =
         hash_mix(hash_mix(original->identity, ORIGIN_ACCESSES), original->object_count);
 
-    struct comm copy = *original;
-    struct comm *comm = unshare_peers(&copy) ? create(frame, MPI_COMM_NULL, &copy, origin) : NULL;
+    group_hold(original->peers);
+    struct comm *comm = create(frame, MPI_COMM_NULL, original, origin);
     if (comm)
         record_comm(frame, comm);
     return comm;

@@ -4,6 +4,7 @@
 
 #include "common/map.h"
 #include "tracer/mpi/call_frame.h"
+#include "tracer/mpi/groups.h"
 #include "tracer/mpi/numbers.h"
 
 struct comm {
@@ -16,10 +17,10 @@ struct comm {
     uint64_t sync_points;   /* calls on it in which each rank of the job waited for all */
 
     bool inter;
-    bool recorded;  /* the trace has its definition, which may have been dropped at first */
-    int rank, size; /* in the local group */
-    int peer_count; /* the size of the group that it sends to */
-    int *peers;     /* their ranks in MPI_COMM_WORLD; NULL if they are just 0, 1, 2... */
+    bool recorded;       /* the trace has its definition, which may have been dropped at first */
+    int rank, size;      /* in the local group */
+    int peer_count;      /* the size of the group that it sends to */
+    struct group *peers; /* held: their ranks in MPI_COMM_WORLD; NULL if they are just 0, 1, 2... */
 
     /* Its members in MPI_COMM_WORLD: those of both groups, in an order that they agree on. */
     struct members {
@@ -82,7 +83,7 @@ static inline int comm_peer(const struct comm *comm, int rank)
 {
     if (UNLIKELY(rank < 0 || rank >= comm->peer_count))
         return -1;
-    return comm->peers ? comm->peers[rank] : rank;
+    return comm->peers ? group_world_rank(comm->peers, rank) : rank;
 }
 
 void comm_destroy(struct call_frame *frame, struct comm *comm);

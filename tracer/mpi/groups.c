@@ -1,27 +1,57 @@
 #include "tracer/mpi/groups.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "tracer/mpi/world.h"
 
+static void count_known(struct group *group, int count)
+{
+    group->unknown_count -= count;
+    if (!group->unknown_count)
+        LIBRARY(Group_free)(&group->handle);
+}
+
+static bool is_unknown(const struct group *group, int index)
+{
+    return index >= 0 && index < group->size && group->ranks[index] == GROUP_RANK_UNKNOWN;
+}
+
+static void search(struct group *group, MPI_Group everyone, int index)
+{
+    int rank = MPI_UNDEFINED;
+    LIBRARY(Group_translate_ranks)(group->handle, 1, &index, everyone, &rank);
+
+    group->ranks[index] = rank;
+    count_known(group, 1);
+}
+
 #ifdef OPEN_MPI
 
-enum { GUESSES_MAX = 16 };
+enum {
+    GUESSES_MAX = 16,
 
-/* Guesses that the members from `first` on keep the stride of the two before. Gives how many do. */
-static int follow_stride(MPI_Group group, int size, const int *ranks, MPI_Group everyone,
-                         int *translated, int first)
+    /* A new group may have so many runs translated, or if that is more, as many as take so many
+     * comparisons. That is a few milliseconds, and enough for any group of a job of 2,048 ranks. */
+    RUNS_AT_ONCE = 16,
+    COMPARISONS_AT_ONCE = 1 << 22
+};
+
+/* Guesses that the unknown members beyond `last` keep the stride of that one and the one before it.
+ * `step` is the direction, 1 or -1. Checks the guesses, and gives how many were right. */
+static int guess_members(struct group *group, MPI_Group everyone, int last, int step)
 {
-    const int last = translated[first - 1];
-    const int before_last = translated[first - 2];
-    if (last < 0 || before_last < 0)
+    if (group->ranks[last] < 0 || group->ranks[last - step] < 0)
         return 0;
 
-    int *guesses = &translated[first];
+    const int stride = group->ranks[last] - group->ranks[last - step];
+    int indices[GUESSES_MAX], guesses[GUESSES_MAX];
     int count = 0;
-    for (; count < GUESSES_MAX && first + count < size; count++) {
-        guesses[count] = last + (count + 1) * (last - before_last);
-        if (guesses[count] < 0 || guesses[count] >= world.size)
+    for (; count < GUESSES_MAX; count++) {
+        indices[count] = last + (count + 1) * step;
+        guesses[count] = group->ranks[last] + (count + 1) * stride;
+        if (!is_unknown(group, indices[count]) || guesses[count] < 0 ||
+            guesses[count] >= world.size)
             break;
     }
     if (!count)
@@ -30,55 +60,127 @@ static int follow_stride(MPI_Group group, int size, const int *ranks, MPI_Group 
     MPI_Group guessed;
     int places[GUESSES_MAX];
     LIBRARY(Group_incl)(everyone, count, guesses, &guessed);
-    LIBRARY(Group_translate_ranks)(group, count, &ranks[first], guessed, places);
+    LIBRARY(Group_translate_ranks)(group->handle, count, indices, guessed, places);
     LIBRARY(Group_free)(&guessed);
 
     int right = 0;
-    while (right < count && places[right] == right)
-        right++;
+    for (; right < count && places[right] == right; right++)
+        group->ranks[indices[right]] = guesses[right];
+    count_known(group, right);
     return right;
 }
 
-/* Open MPI searches the whole world for each member. Most groups are made of a few runs with one
- * stride each, so only the start of a run is searched for, and the rest is guessed and checked. */
-static void translate(MPI_Group group, int size, const int *ranks, MPI_Group everyone,
-                      int *translated)
+/* Most groups are made of a few runs with one stride each. So only a member and its neighbours are
+ * searched for, and the rest of their run is guessed. */
+static void translate_run(struct group *group, MPI_Group everyone, int index)
 {
-    for (int done = 0; done < size;) {
-        int count = done < 2 ? 0 : follow_stride(group, size, ranks, everyone, translated, done);
-        if (!count) {
-            count = 1;
-            LIBRARY(Group_translate_ranks)(group, 1, &ranks[done], everyone, &translated[done]);
-        }
-        done += count;
+    search(group, everyone, index);
+
+    for (int step = -1; step <= 1; step += 2) {
+        int last = index + step;
+        if (!is_unknown(group, last))
+            continue;
+
+        search(group, everyone, last);
+        while (guess_members(group, everyone, last, step) == GUESSES_MAX)
+            last += GUESSES_MAX * step;
     }
+}
+
+static int count_runs_at_once(void)
+{
+    return MAX(RUNS_AT_ONCE, COMPARISONS_AT_ONCE / world.size);
 }
 
 #else
 
-static void translate(MPI_Group group, int size, const int *ranks, MPI_Group everyone,
-                      int *translated)
+/* Other libraries are quick to translate many members in one call. The run is the whole group. */
+static void translate_run(struct group *group, MPI_Group everyone, int index)
 {
-    LIBRARY(Group_translate_ranks)(group, size, ranks, everyone, translated);
+    int *indices = calloc((size_t)group->size, sizeof *indices);
+    if (!indices) {
+        search(group, everyone, index);
+        return;
+    }
+
+    for (int i = 0; i < group->size; i++)
+        indices[i] = i;
+    LIBRARY(Group_translate_ranks)(group->handle, group->size, indices, everyone, group->ranks);
+
+    free(indices);
+    count_known(group, group->unknown_count);
+}
+
+static int count_runs_at_once(void)
+{
+    return INT_MAX;
 }
 
 #endif
 
-int *group_to_world_ranks(MPI_Group group, int size)
+/* Translates so many runs, from the first unknown member at or after `first`. */
+static void translate(struct group *group, int first, int runs)
 {
-    int *ranks = calloc((size_t)size, sizeof *ranks);
-    int *translated = ranks ? calloc((size_t)size, sizeof *translated) : NULL;
+    if (!group->unknown_count)
+        return;
 
-    if (translated) {
-        for (int i = 0; i < size; i++)
-            ranks[i] = i;
+    MPI_Group everyone = world_group();
+    for (int i = first; i < group->size && runs > 0; i++) {
+        if (is_unknown(group, i)) {
+            translate_run(group, everyone, i);
+            runs--;
+        }
+    }
+    LIBRARY(Group_free)(&everyone);
+}
 
-        MPI_Group everyone = world_group();
-        translate(group, size, ranks, everyone, translated);
-        LIBRARY(Group_free)(&everyone);
+struct group *group_create(MPI_Group handle)
+{
+    int size = 0;
+    LIBRARY(Group_size)(handle, &size);
+
+    struct group *group = malloc(sizeof *group + (size_t)size * sizeof *group->ranks);
+    if (!group) {
+        LIBRARY(Group_free)(&handle);
+        return NULL;
     }
 
-    free(ranks);
-    LIBRARY(Group_free)(&group);
-    return translated;
+    *group = (struct group){.holders = 1, .size = size, .unknown_count = size, .handle = handle};
+    for (int i = 0; i < size; i++)
+        group->ranks[i] = GROUP_RANK_UNKNOWN;
+
+    translate(group, 0, count_runs_at_once());
+    return group;
+}
+
+void group_complete(struct group *group)
+{
+    translate(group, 0, INT_MAX);
+}
+
+int group_find_member(struct group *group, int index)
+{
+    translate(group, index, 1);
+    return group->ranks[index];
+}
+
+struct group *group_hold(struct group *group)
+{
+    if (group)
+        group->holders++;
+    return group;
+}
+
+void group_release(struct group *group)
+{
+    if (!group)
+        return;
+
+    group->holders--;
+    if (group->holders)
+        return;
+
+    if (group->unknown_count)
+        LIBRARY(Group_free)(&group->handle);
+    free(group);
 }
