@@ -62,9 +62,13 @@ static inline struct request *saved_request(const struct call_frame *frame, int 
 
 static inline bool was_cancelled(const MPI_Status *status)
 {
+#ifdef OPEN_MPI
+    return status->_cancelled; /* part of its binary interface, and quicker than a call */
+#else
     int cancelled = 0;
     LIBRARY(Test_cancelled)(status, &cancelled);
     return cancelled;
+#endif
 }
 
 /* A status that does not fit is not this receive's, which then completed earlier, unseen. `from` is
