@@ -42,6 +42,7 @@ include tracer/local.mk
 include timeline/local.mk
 include formats/local.mk
 include analysis/local.mk
+include summary/local.mk
 include merger/local.mk
 include report/local.mk
 include api/local.mk

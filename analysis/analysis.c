@@ -71,11 +71,16 @@ static void add_receiver(struct receiver *list, struct receiver receiver)
     *list = receiver;
 }
 
+static bool is_wanted(const struct analysis *analysis, const struct pass *pass)
+{
+    return !analysis->input.options.wants || analysis->input.options.wants(pass);
+}
+
 static void start_pass(struct analysis *analysis, size_t index)
 {
     const struct pass *const pass = passes[index];
     const bool is_shared = analysis->input.workers->size > 1;
-    if (!pass->create || (is_shared && !pass->join))
+    if (!pass->create || !is_wanted(analysis, pass) || (is_shared && !pass->join))
         return;
 
     void *const state = pass->create(&analysis->input);
@@ -418,6 +423,14 @@ int analysis_run(struct analysis *analysis, struct timeline *timeline, struct er
     return 0;
 }
 
+const void *analysis_state(const struct analysis *analysis, const struct pass *pass)
+{
+    for (size_t i = 0; i < PASSES; i++)
+        if (passes[i] == pass)
+            return analysis->states[i];
+    return NULL;
+}
+
 struct tables *analysis_empty_tables(void)
 {
     const struct table_definition *definitions[PASSES * PASS_TABLES_MAX];
@@ -439,7 +452,7 @@ struct tables *analysis_tables(const struct analysis *analysis)
     struct tables *const tables = analysis_empty_tables();
     for (size_t i = 0; i < PASSES; i++) {
         const bool runs = analysis->states[i] || !passes[i]->create;
-        if (runs && passes[i]->fill)
+        if (runs && passes[i]->fill && is_wanted(analysis, passes[i]))
             passes[i]->fill(analysis->states[i], &analysis->input, tables);
     }
     return tables;

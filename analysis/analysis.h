@@ -25,5 +25,8 @@ MUST_CHECK int analysis_run(struct analysis *analysis, struct timeline *timeline
  * several workers only the first has them. */
 struct tables *analysis_tables(const struct analysis *analysis);
 
+/* NULL if the pass has none, or does not run. */
+const void *analysis_state(const struct analysis *analysis, const struct pass *pass);
+
 /* The same tables without rows, to learn their names and columns. */
 struct tables *analysis_empty_tables(void);

@@ -20,6 +20,8 @@
 #include "common/workers.h"
 #include "timeline/ceilings.h"
 
+struct pass;
+
 /* What the user asked for. What it points to must outlive the analysis. */
 struct pass_options {
     /* Each may be NULL, and replaces the nodes' own. Passes ask socket_ceilings.h. */
@@ -31,6 +33,7 @@ struct pass_options {
     struct core core;
     double cpu_ghz; /* or 0 */
 
+    bool (*wants)(const struct pass *pass); /* NULL, or which passes run */
     bool with_plots;
     bool without_messages; /* the events have none, so the passes that need them do not run */
 

@@ -1,10 +1,11 @@
-/* generate DIR NODES RANKS_A_NODE STEPS [unaligned | functions=N]
+/* generate DIR NODES RANKS_A_NODE STEPS [unaligned | misdated | functions=N]
  * Writes the run directory of a stencil code. In each step of 200 us every rank computes for an
  * uneven time and exchanges halos with its two neighbours (5 calls, 2 messages); every tenth step
  * ends in an MPI_Allreduce. One message is sent at the start and received at the very end. Each
  * node has its own clock, and two sockets of six channels, sampled every 10 ms. The run holds
- * round trips between the clocks, as those of release 1.0 do, unless it is "unaligned". With
- * "functions" it has a profile of so many, as synth_profile.h describes. */
+ * round trips between the clocks, as those of release 1.0 do, unless it is "unaligned", or
+ * "misdated", where each node's date is a second later than the one before. With "functions" it has
+ * a profile of so many, as synth_profile.h describes. */
 #include <err.h>
 #include <stdlib.h>
 #include <string.h>
@@ -56,13 +57,16 @@ static void put_sample(struct synth_thread *helper, uint64_t step)
 }
 
 static void put_node(const char *directory, uint32_t number, int32_t ranks, int32_t size,
-                     uint64_t steps, bool round_trips, uint32_t functions)
+                     uint64_t steps, const char *option, uint32_t functions)
 {
+    const bool is_misdated = !strcmp(option, "misdated");
+    const bool round_trips = !is_misdated && strcmp(option, "unaligned") != 0;
     struct synth_node node = {number,
                               SOCKETS,
                               CHANNELS,
                               number * 7000000000LL,
                               (number % 7) * 1e-5,
+                              .real_error_ns = is_misdated ? number * 1000000000LL : 0,
                               .round_trips = round_trips};
     struct synth_thread *threads = xcalloc((size_t)ranks + SOCKETS, sizeof *threads),
                         *helpers = threads + ranks;
@@ -105,7 +109,8 @@ int main(int argc, char **argv)
     const int32_t nodes = argc >= 5 ? (int32_t)strtol(argv[2], NULL, 10) : 0;
     const int32_t ranks = argc >= 5 ? (int32_t)strtol(argv[3], NULL, 10) : 0;
     if (nodes < 1 || ranks < 1)
-        errx(2, "usage: generate DIR NODES RANKS_A_NODE STEPS [unaligned | functions=N]");
+        errx(2,
+             "usage: generate DIR NODES RANKS_A_NODE STEPS [unaligned | misdated | functions=N]");
 
     const char *option = argc > 5 ? argv[5] : "";
     uint32_t functions = 0;
@@ -113,7 +118,7 @@ int main(int argc, char **argv)
         functions = (uint32_t)strtoul(option + strlen("functions="), NULL, 10);
 
     for (int32_t i = 0; i < nodes; i++)
-        put_node(argv[1], (uint32_t)i, ranks, nodes * ranks, strtoull(argv[4], NULL, 10),
-                 strcmp(option, "unaligned") != 0, functions);
+        put_node(argv[1], (uint32_t)i, ranks, nodes * ranks, strtoull(argv[4], NULL, 10), option,
+                 functions);
     return 0;
 }

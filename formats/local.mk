@@ -15,6 +15,7 @@ libformats_a_SOURCES += formats/native/chunk_index.c formats/native/chunk_index.
 	formats/native/matching.h formats/native/run.c formats/native/run.h \
 	formats/native/run_layout.c formats/native/run_layout.h formats/native/scan.c \
 	formats/native/scan.h formats/native/tasks.c formats/native/tasks.h
+libformats_a_SOURCES += formats/native/companion.c formats/native/companion.h
 libformats_a_SOURCES += formats/native/profile_scan.c formats/native/profile_scan.h \
 	formats/native/profile_source.c formats/native/profile_source.h
 libformats_a_SOURCES += formats/native/clocks/align.c formats/native/clocks/align.h \

@@ -19,6 +19,9 @@
 #define QUICK_MERGE_NS (1 * NS_PER_S)
 #define ANSWERS_LIMIT_NS (3 * NS_PER_S)
 
+/* The summary of the largest run takes a few seconds. */
+#define SUMMARY_LIMIT_NS (10 * NS_PER_S)
+
 enum result { RESULT_DONE, RESULT_FAILED, RESULT_STOPPED };
 
 static bool must_stop(uint64_t deadline_ns)
@@ -105,11 +108,21 @@ static enum result run_step(struct merge_command command, uint64_t deadline_ns,
     return result;
 }
 
-static void print_answers(const struct run_info *run, uint64_t deadline_ns)
+/* From the full report if that is worth trying and ends in time, and else from the summary. */
+static void print_answers(const struct run_info *run, bool tries_report, uint64_t deadline_ns)
 {
-    struct merge_command command = merge_command_for_answers(run);
-    run_merger(&command, MIN(deadline_ns, clock_monotonic_ns() + ANSWERS_LIMIT_NS));
-    merge_command_free(&command);
+    enum result result = RESULT_STOPPED;
+    if (tries_report) {
+        struct merge_command command = merge_command_for_answers(run, false);
+        result = run_merger(&command, MIN(deadline_ns, clock_monotonic_ns() + ANSWERS_LIMIT_NS));
+        merge_command_free(&command);
+    }
+
+    if (result == RESULT_STOPPED && run->has_summary) {
+        struct merge_command command = merge_command_for_answers(run, true);
+        run_merger(&command, MIN(deadline_ns, clock_monotonic_ns() + SUMMARY_LIMIT_NS));
+        merge_command_free(&command);
+    }
 }
 
 void auto_merge_run(struct rendezvous *rendezvous)
@@ -131,11 +144,14 @@ void auto_merge_run(struct rendezvous *rendezvous)
                  "Extrae's trace could not be made; the command was");
 
     const uint64_t begin_ns = clock_monotonic_ns();
-    const enum result result = run_step(merge_command_for_run(run, action), deadline_ns,
-                                        "the data is kept, but this failed");
+    enum result result = RESULT_DONE;
+    if (action != ACTION_SUMMARY)
+        result = run_step(merge_command_for_run(run, action), deadline_ns,
+                          "the data is kept, but this failed");
+
     const bool was_quick = clock_monotonic_ns() - begin_ns < QUICK_MERGE_NS;
-    if (action == ACTION_MERGE && result == RESULT_DONE && was_quick)
-        print_answers(run, deadline_ns);
+    if (result == RESULT_DONE)
+        print_answers(run, action == ACTION_MERGE && was_quick, deadline_ns);
 
     if (hold >= 0)
         close(hold);

@@ -159,6 +159,8 @@ static bool await_daemon(struct rendezvous *rendezvous, uint32_t slot_count, uin
         const uint32_t seen = state->changes;
         if (state->finished || state->slot_count != slot_count)
             return true;
+        if (interrupt_received())
+            rendezvous_set_interrupted(rendezvous);
 
         /* The daemon may learn only now that a task of another node has ended before ours. */
         const uint64_t job_deadline_ns = deadline_of_job(rendezvous, start_ns);

@@ -33,6 +33,7 @@ libexec_uncover_uncover_daemon_SOURCES = launcher/daemon/main.c launcher/extrae.
 	launcher/daemon/results_server.c launcher/daemon/results_server.h \
 	launcher/daemon/profiler_child.c launcher/daemon/profiler_child.h \
 	launcher/daemon/recorder.c launcher/daemon/recorder.h \
+	launcher/daemon/reducer.c launcher/daemon/reducer.h \
 	launcher/daemon/rundir.c launcher/daemon/rundir.h
 libexec_uncover_uncover_daemon_LDADD = liblauncher.a $(PLAN_LIBS) $(STREAM_LIBS)
 libexec_uncover_uncover_daemon_DEPENDENCIES = $(filter %.a,$(libexec_uncover_uncover_daemon_LDADD))

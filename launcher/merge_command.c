@@ -115,7 +115,7 @@ struct merge_command merge_command_for_run(const struct run_info *run, enum merg
     return command;
 }
 
-struct merge_command merge_command_for_answers(const struct run_info *run)
+struct merge_command merge_command_for_answers(const struct run_info *run, bool from_summary)
 {
     char program[PATH_MAX];
     struct error ignored;
@@ -124,6 +124,8 @@ struct merge_command merge_command_for_answers(const struct run_info *run)
     struct merge_command command = {0};
     add_word(&command, installed ? program : "uncover-report");
     add_word(&command, "--brief");
+    if (from_summary)
+        add_word(&command, "--summary");
     add_word(&command, run->directory);
     return command;
 }

@@ -18,8 +18,8 @@ struct merge_command merge_command_for_extrae(const struct run_info *run);
 /* uncover-merge. */
 struct merge_command merge_command_for_run(const struct run_info *run, enum merge_action action);
 
-/* uncover-report, for the answers that end a job. */
-struct merge_command merge_command_for_answers(const struct run_info *run);
+/* uncover-report, for the answers that end a job: from all its data, or from its summary. */
+struct merge_command merge_command_for_answers(const struct run_info *run, bool from_summary);
 
 void merge_command_free(struct merge_command *command);
 

@@ -386,6 +386,11 @@ void rendezvous_set_merge_started(struct rendezvous *rendezvous)
     announce_change(rendezvous);
 }
 
+void rendezvous_set_interrupted(struct rendezvous *rendezvous)
+{
+    rendezvous->state->interrupted = true;
+}
+
 void rendezvous_print_messages(struct rendezvous *rendezvous)
 {
     struct shared *shared = rendezvous->shared;

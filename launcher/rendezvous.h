@@ -54,6 +54,7 @@ struct rendezvous_state {
     _Atomic bool holds_data;    /* the daemon has the run in memory until the end */
     _Atomic bool finished;      /* the daemon has written all, and `action` is set */
     _Atomic bool merge_started; /* a launcher holds the run directory, and the daemon may end */
+    _Atomic bool interrupted;   /* the launcher that waits for the daemon was asked to end */
     enum merge_action action;
     _Atomic uint32_t slot_count;
     struct slot slots[RENDEZVOUS_SLOTS];
@@ -117,6 +118,7 @@ bool rendezvous_leave_slot(struct rendezvous *rendezvous, uint32_t *slot_count);
 /* True for only one launcher, which is to act on the daemon's end. */
 bool rendezvous_claim_ending(struct rendezvous *rendezvous);
 void rendezvous_set_merge_started(struct rendezvous *rendezvous);
+void rendezvous_set_interrupted(struct rendezvous *rendezvous);
 
 /* Prints the messages that no launcher has printed yet. */
 void rendezvous_print_messages(struct rendezvous *rendezvous);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <limits.h>
+#include <stdbool.h>
 
 /* The trace that mpi2prv writes, in the run directory. */
 #define EXTRAE_TRACE "extrae/app.prv"
@@ -18,7 +19,8 @@ struct run_info {
     struct extrae_files extrae;
     /* What <merge> asks of mpi2prv. Each word ends with a NUL, and an empty one ends the list. */
     char mpi2prv_options[2 * PATH_MAX];
+    bool has_summary; /* the node has left one, as the others will have */
 };
 
 /* What the node's last launcher is to do with the run. */
-enum merge_action { ACTION_NONE, ACTION_TOTALS, ACTION_MERGE };
+enum merge_action { ACTION_NONE, ACTION_SUMMARY, ACTION_TOTALS, ACTION_MERGE };

@@ -15,6 +15,7 @@
 #include "report/page_file.h"
 #include "report/render.h"
 #include "report/request.h"
+#include "summary/run_summary.h"
 #include "timeline/curves_file.h"
 #include "timeline/filters/phase.h"
 #include "timeline/filters/window.h"
@@ -262,6 +263,13 @@ static int load_references(const struct request *request, struct references *loa
     return 0;
 }
 
+static int summarise(const struct request *request, struct tables **tables, struct error *error)
+{
+    const uint32_t threads = request->threads ? request->threads : workers_count_cpus();
+    *tables = run_summary_tables(request->paths, request->path_count, threads, error);
+    return *tables ? 0 : -1;
+}
+
 static int follow(const struct request *request, struct error *error)
 {
     /* The job may not have made its directory yet. */
@@ -288,6 +296,8 @@ static int print(const struct request *request, const struct tables *tables, str
         render_text_brief(stdout, tables);
     else if (request->all)
         render_text(stdout, tables);
+    else if (request->summary)
+        render_text_summary(stdout, tables);
     else
         render_text_short(stdout, tables);
     return 0;
@@ -304,6 +314,8 @@ static int report(const struct request *request, const struct workers *workers, 
     struct tables *tables = NULL;
     if (result == 0 && request->compare)
         result = compare(&reporter, &tables, error);
+    else if (result == 0 && request->summary)
+        result = summarise(request, &tables, error);
     else if (result == 0)
         result = analyse(&reporter, request->paths, request->path_count, &tables, error);
 
@@ -320,7 +332,8 @@ static int report(const struct request *request, const struct workers *workers, 
 /* A foreign trace has no file for each node, and streamed rows must come in the order of time. */
 static bool can_share(const struct request *request)
 {
-    if (request->help || request->version || request->follow || is_streamed(request))
+    if (request->help || request->version || request->follow || request->summary ||
+        is_streamed(request))
         return false;
     if (!request->compare)
         return !is_trace(request->paths, request->path_count);

@@ -6,7 +6,7 @@ nodist_libreport_a_SOURCES = report/embedded.c
 
 bin_PROGRAMS += bin/uncover-report
 bin_uncover_report_SOURCES = report/main.c
-bin_uncover_report_LDADD = libreport.a libanalysis.a $(FORMATS_LIBS)
+bin_uncover_report_LDADD = libreport.a libsummary.a libanalysis.a $(FORMATS_LIBS)
 bin_uncover_report_DEPENDENCIES = $(filter %.a,$(bin_uncover_report_LDADD))
 
 if HAVE_OPENMPI

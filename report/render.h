@@ -19,6 +19,9 @@ void render_text(FILE *out, const struct tables *tables);
 void render_text_short(FILE *out, const struct tables *tables);
 void render_text_paragraph(FILE *out, const char *text, bool is_item);
 
+/* The short text of a run's summary. */
+void render_text_summary(FILE *out, const struct tables *tables);
+
 /* One line for each of the three answers that is known, as the end of a job prints them. */
 void render_text_brief(FILE *out, const struct tables *tables);
 

@@ -7,6 +7,7 @@
 #include "common/quantity.h"
 #include "common/scratch.h"
 #include "report/render.h"
+#include "summary/join.h"
 
 static const char usage[] =
     "Usage: uncover-report [OPTION]... RUN_DIR...|TRACE\n"
@@ -18,6 +19,8 @@ static const char usage[] =
     "mpirun, the ranks share the nodes of a run, and print one report.\n\n"
     "      --all          print every table as text\n"
     "      --brief        print one line for each answer, as the end of a job does\n"
+    "      --summary      give only totals, hot functions and basic efficiencies,\n"
+    "                     which take seconds for a run of any size\n"
     "      --follow       show what a running job is doing, and report when it ends\n"
     "      --json         print the whole report as JSON\n"
     "      --csv TABLE    print one of the tables below\n"
@@ -119,6 +122,9 @@ static int take_option(struct request *request, int letter, const char *word, st
     case 'b':
         request->brief = true;
         return 0;
+    case 's':
+        request->summary = true;
+        return 0;
     case 'w':
         request->follow = true;
         return 0;
@@ -174,19 +180,43 @@ static int take_option(struct request *request, int letter, const char *word, st
     }
 }
 
+static int check_summary(const struct request *request, struct error *error)
+{
+    const bool chooses_part = request->from_ns || request->to_ns || request->region;
+    const bool has_reference = request->machine || request->curves || request->predict;
+    if (chooses_part || has_reference || request->compare || request->follow || request->folded ||
+        request->html)
+        return error_set(error, "--summary goes only with --all, --brief, --json or --csv");
+
+    if (request->csv && !summary_has_table(request->csv->name))
+        return error_set(error, "--csv: only the full report has %s: leave out --summary",
+                         request->csv->name);
+    return 0;
+}
+
 int request_parse(struct request *request, int argc, char **argv, struct error *error)
 {
-    static const struct option options[] = {
-        {"json", no_argument, NULL, 'j'},          {"folded", no_argument, NULL, 'F'},
-        {"csv", required_argument, NULL, 'c'},     {"html", required_argument, NULL, 'H'},
-        {"curves", required_argument, NULL, 'm'},  {"cpu-ghz", required_argument, NULL, 'g'},
-        {"help", no_argument, NULL, 'h'},          {"version", no_argument, NULL, 'V'},
-        {"machine", required_argument, NULL, 'M'}, {"from", required_argument, NULL, 'f'},
-        {"to", required_argument, NULL, 'T'},      {"region", required_argument, NULL, 'R'},
-        {"compare", no_argument, NULL, 'C'},       {"predict", required_argument, NULL, 'P'},
-        {"core", required_argument, NULL, 'o'},    {"all", no_argument, NULL, 'a'},
-        {"brief", no_argument, NULL, 'b'},         {"follow", no_argument, NULL, 'w'},
-        {"threads", required_argument, NULL, 't'}, {0}};
+    static const struct option options[] = {{"json", no_argument, NULL, 'j'},
+                                            {"folded", no_argument, NULL, 'F'},
+                                            {"csv", required_argument, NULL, 'c'},
+                                            {"html", required_argument, NULL, 'H'},
+                                            {"curves", required_argument, NULL, 'm'},
+                                            {"cpu-ghz", required_argument, NULL, 'g'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {"version", no_argument, NULL, 'V'},
+                                            {"machine", required_argument, NULL, 'M'},
+                                            {"from", required_argument, NULL, 'f'},
+                                            {"to", required_argument, NULL, 'T'},
+                                            {"region", required_argument, NULL, 'R'},
+                                            {"compare", no_argument, NULL, 'C'},
+                                            {"predict", required_argument, NULL, 'P'},
+                                            {"core", required_argument, NULL, 'o'},
+                                            {"all", no_argument, NULL, 'a'},
+                                            {"brief", no_argument, NULL, 'b'},
+                                            {"follow", no_argument, NULL, 'w'},
+                                            {"threads", required_argument, NULL, 't'},
+                                            {"summary", no_argument, NULL, 's'},
+                                            {0}};
 
     for (;;) {
         const int letter = getopt_long(argc, argv, ":h", options, NULL);
@@ -203,6 +233,9 @@ int request_parse(struct request *request, int argc, char **argv, struct error *
         request->known = comparison_create();
     }
     if (request->csv_name && choose_table(request, request->csv_name, error))
+        return -1;
+
+    if (request->summary && check_summary(request, error))
         return -1;
 
     const int formats =

@@ -6,7 +6,7 @@
 struct request {
     struct tables *known; /* without rows */
     struct timeline_input input;
-    bool help, version, json, folded, all, brief, follow;
+    bool help, version, json, folded, all, brief, follow, summary;
     const char *csv_name;
     const struct table *csv; /* one of the known */
     const char *html, *curves, *machine, *predict;

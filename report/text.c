@@ -184,6 +184,13 @@ void render_text_short(FILE *out, const struct tables *tables)
     fputs(SHORT_ENDING, out);
 }
 
+void render_text_summary(FILE *out, const struct tables *tables)
+{
+    write_views(out, tables, SHORT_ROWS_MAX);
+    fputs("\nWithout --summary, the report also says what limits the job and where it waits.\n",
+          out);
+}
+
 void render_text_brief(FILE *out, const struct tables *tables)
 {
     const struct table *const brief = tables_find(tables, "brief");

@@ -17,6 +17,8 @@ enum { CHUNK_VERSION = 2, CHUNK_LENGTH_MAX = 16 << 20 };
 enum chunk_kind {
     CHUNK_FACT = 1,
     CHUNK_RECORDS,
+    CHUNK_OUTLINE, /* only in a node's index */
+    CHUNK_SUMMARY, /* only in its summary */
     CHUNK_FIRST_OF_PROFILER = 64,
     CHUNK_FIRST_ESSENTIAL = 128,
     CHUNK_PACKED_RECORDS = CHUNK_FIRST_ESSENTIAL

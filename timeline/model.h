@@ -175,6 +175,7 @@ struct model {
     bool partial;           /* the run did not end in order, or data is missing */
     bool reduced;           /* calls were left out, or samples joined */
     bool cut_out;           /* of a longer trace, by Paraver */
+    bool is_one_node;       /* of a run, read by itself: other nodes' tasks have no rows */
     bool is_part;           /* in time, by a filter: messages that cross its edges are left out */
     struct {                /* how, in a run; the warnings say it too */
         uint64_t least_ns, interval_ns;

@@ -340,7 +340,8 @@ static void describe_messages(const struct pass *pass)
     model->messages += pass->messages;
     model->unmatched_sends += unmatched_sends;
     model->unmatched_receives += unmatched_receives;
-    if ((unmatched_sends || unmatched_receives) && !model->reduction.messages && !model->running)
+    const bool expects_all = !model->reduction.messages && !model->running && !model->is_one_node;
+    if ((unmatched_sends || unmatched_receives) && expects_all)
         model_warn(model,
                    "%" PRIu64 " sends and %" PRIu64 " receives are unmatched, and are not drawn",
                    unmatched_sends, unmatched_receives);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "formats/native/decoder.h"
 #include "formats/native/profile_scan.h"
@@ -63,6 +64,65 @@ bool run_has_profile(const struct run *run)
         if (profile_scan_is_there(run->scan->nodes[i].path))
             return true;
     return false;
+}
+
+/* The lowest and the highest rank, or -1 for the highest unless all processes of the application
+ * are ranks of one job. */
+struct rank_range {
+    int64_t lowest, highest;
+};
+
+static struct rank_range find_ranks(const struct scan *scan)
+{
+    struct rank_range range = {.lowest = INT32_MAX, .highest = -1};
+    struct map ranks = {0};
+    uint64_t world = 0;
+
+    for (size_t i = 0; i < scan->process_count; i++) {
+        const struct scan_process *process = &scan->processes[i];
+        if (process->helper >= 0)
+            continue;
+
+        if (process->rank < 0 || (ranks.count && process->world != world) ||
+            map_get(&ranks, (uint64_t)process->rank)) {
+            range.highest = -1;
+            break;
+        }
+
+        world = process->world;
+        xmap_put(&ranks, (uint64_t)process->rank, 1);
+        range.lowest = MIN(range.lowest, process->rank);
+        range.highest = MAX(range.highest, process->rank);
+    }
+
+    map_clear(&ranks);
+    return range;
+}
+
+bool run_keep_share(struct run *run, uint32_t share, uint32_t share_count)
+{
+    /* The profile's samples of other shares are told apart only by their ranks. And how much of the
+     * time a failed helper covers depends on the lives of all threads. */
+    struct scan *scan = run->scan;
+    const struct rank_range range = find_ranks(scan);
+    if (range.highest < 0 || run->model->partial)
+        return share == 0;
+
+    size_t kept = 0;
+    for (size_t i = 0; i < scan->stream_count; i++) {
+        const struct scan_process *process = &scan->processes[scan->streams[i].process];
+        const int64_t place = process->helper >= 0 ? 0 : process->rank - range.lowest;
+        if (place * share_count / (range.highest - range.lowest + 1) == share)
+            scan->streams[kept++] = scan->streams[i];
+    }
+
+    scan->stream_count = kept;
+    return share == 0 || kept;
+}
+
+const struct run_layout *run_layout_of(const struct run *run)
+{
+    return run->layout;
 }
 
 /* Fails if reading the run's files or a temporary one ever did. */

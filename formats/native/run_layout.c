@@ -121,7 +121,7 @@ static void describe_job(const struct scan *scan, struct model *model)
     if (fact_text(fact, "trace")[0])
         model->trace_name = xstrdup(fact_text(fact, "trace"));
 
-    if (fact_number(fact, "nodes") > (int64_t)scan->node_count) {
+    if (fact_number(fact, "nodes") > (int64_t)scan->node_count && !model->is_one_node) {
         model_warn(model, "only %zu of the job's %" PRId64 " nodes left data", scan->node_count,
                    fact_number(fact, "nodes"));
         model->partial = true;
@@ -192,7 +192,7 @@ static void add_thread_rows(struct run_layout *layout, struct model *model, uint
             row->name = xprintf("THREAD %u.%u.%u", application, task, count);
         }
 
-        if (!count) {
+        if (!count && !model->is_one_node) {
             struct row *row = model_add_row(model, application, task, 1, node);
             row->name = xprintf("THREAD %u.%u.1 (not traced)", application, task);
             row->untraced = true;

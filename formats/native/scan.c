@@ -487,7 +487,8 @@ struct scan *scan_create(const struct timeline_input *input, struct model *model
                                   .tells_running = input->tells_running};
     int result = 0;
     for (size_t i = 0; result == 0 && i < input->run_count; i++)
-        result = scan_directory(&blank, input->runs[i], error);
+        result = model->is_one_node ? scan_file(blank, xstrdup(input->runs[i]), error)
+                                    : scan_directory(&blank, input->runs[i], error);
 
     if (result == 0 && !scan->node_count) {
         const char *reason = model->warning_count ? model->warnings[model->warning_count - 1]

@@ -136,13 +136,14 @@ static void warn_of_faults(const struct tasks *tasks, const struct scan *scan, s
         }
     }
 
-    if (!model->running) {
+    if (!model->running && !model->is_one_node) {
         warn_of_ranks(
             model, &missing,
             "left no data: not run under uncover, a node's file is missing, " UNTRACED_CAUSES);
         warn_of_ranks_without_mpi(tasks, scan, model);
-        warn_of_ranks(model, &unfinished, "did not finish MPI_Finalize");
     }
+    if (!model->running)
+        warn_of_ranks(model, &unfinished, "did not finish MPI_Finalize");
     warn_of_dropped_records(scan, model);
     warn_of_ranks(model, &dropping, "lost records that way");
 }

@@ -214,7 +214,10 @@ static enum merge_action choose_by_size(const struct ending *ending, uint64_t by
         snprintf(why, sizeof why, "%s of data would hold up the job", size_text(bytes).text);
         advise_merge(ending, why);
     }
-    return bytes < limit_ms * TOTALS_BYTES_PER_MS ? ACTION_TOTALS : ACTION_NONE;
+
+    if (bytes < limit_ms * TOTALS_BYTES_PER_MS)
+        return ACTION_TOTALS;
+    return ending->state->run.has_summary ? ACTION_SUMMARY : ACTION_NONE;
 }
 
 enum merge_action ending_decide(struct ending *ending, uint64_t saved_bytes)

@@ -11,6 +11,7 @@
 #include "launcher/daemon/notice.h"
 #include "launcher/daemon/profiler_child.h"
 #include "launcher/daemon/recorder.h"
+#include "launcher/daemon/reducer.h"
 #include "launcher/extrae.h"
 #include "launcher/process.h"
 #include "stream/segment_file.h"
@@ -32,6 +33,7 @@ struct daemon {
     struct options options;
     struct settings settings;
     struct run_info run;
+    uint64_t start_ns;
     struct rendezvous *rendezvous;
     const struct rendezvous_state *state;
     struct plan *plan;
@@ -323,6 +325,10 @@ static enum merge_action finish(struct daemon *daemon)
         publish_run(daemon);
         TELL(daemon, "a later run has moved this one to %s", daemon->dir->shown);
     }
+
+    daemon->run.has_summary = reducer_run(daemon->rendezvous, daemon->dir, daemon->start_ns);
+    if (daemon->run.has_summary)
+        publish_run(daemon);
     return ending_decide(daemon->ending, saved_bytes);
 }
 
@@ -358,6 +364,7 @@ int main(int argc, char **argv)
     daemon.state = rendezvous_state(daemon.rendezvous);
     segment_file_hold(daemon.state->path);
 
+    daemon.start_ns = clock_monotonic_ns();
     const enum phase phase = start(&daemon);
     rendezvous_set_phase(daemon.rendezvous, phase);
     serve(&daemon);
