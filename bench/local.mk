@@ -19,3 +19,6 @@ BENCHES += bench/merge.sh bench/scale.sh
 EXTRA_DIST += bench/merge.sh bench/scale.sh
 EXTRA_PROGRAMS += bench/sprintf
 bench_sprintf_LDADD = libcommon.a
+EXTRA_PROGRAMS += bench/report_phases
+bench_report_phases_LDADD = $(bin_uncover_report_LDADD)
+bench_report_phases_DEPENDENCIES = $(bin_uncover_report_DEPENDENCIES)
