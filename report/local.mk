@@ -66,6 +66,11 @@ tests_report_in_parts_LDADD = $(bin_uncover_report_LDADD)
 tests_report_in_parts_DEPENDENCIES = $(bin_uncover_report_DEPENDENCIES)
 
 if HAVE_CMOCKA
+check_PROGRAMS += tests/report/json_unit
+TESTS += tests/report/json_unit
+tests_report_json_unit_LDADD = $(bin_uncover_report_LDADD) $(CMOCKA_LIBS)
+tests_report_json_unit_DEPENDENCIES = $(bin_uncover_report_DEPENDENCIES)
+
 check_PROGRAMS += tests/report/page_unit
 TESTS += tests/report/page_unit
 tests_report_page_unit_LDADD = $(bin_uncover_report_LDADD) $(CMOCKA_LIBS)
