@@ -88,6 +88,7 @@ TESTS += tests/report/prediction.sh
 EXTRA_DIST += tests/report/counter_trace.py
 
 libanalysis_a_SOURCES += analysis/passes/verdict.c analysis/passes/channel_limits.c \
+	analysis/passes/stated_traffic.c \
 	analysis/verdict/doubts.c analysis/verdict/doubts.h analysis/verdict/judgement.c \
 	analysis/verdict/judgement.h analysis/verdict/sentences.c analysis/verdict/sentences.h
 dist_doc_DATA += doc/verdict.md

@@ -22,6 +22,14 @@
 
 struct pass;
 
+enum { STATED_NAME_BYTES = 1024 };
+
+/* The bytes that the user says a function or region moves, over all its calls and threads. */
+struct stated_traffic {
+    char name[STATED_NAME_BYTES]; /* empty if nothing is stated */
+    uint64_t read_bytes, write_bytes;
+};
+
 /* What the user asked for. What it points to must outlive the analysis. */
 struct pass_options {
     /* Each may be NULL, and replaces the nodes' own. Passes ask socket_ceilings.h. */
@@ -34,6 +42,9 @@ struct pass_options {
     double cpu_ghz; /* or 0 */
 
     bool (*wants)(const struct pass *pass); /* NULL, or which passes run */
+
+    struct stated_traffic stated;
+
     bool with_plots;
     bool without_messages; /* the events have none, so the passes that need them do not run */
 

@@ -151,6 +151,7 @@ static int analyse_timeline(struct task *task, struct timeline *timeline,
                                    .ceilings = task->references->ceilings,
                                    .target_curves = task->references->target_curves,
                                    .core = request->core,
+                                   .stated = request->stated,
                                    .cpu_ghz = request->cpu_ghz,
                                    .with_plots = request->html != NULL,
                                    .workers = workers};

@@ -2,6 +2,7 @@
 
 #include <getopt.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "analysis/comparison.h"
 #include "common/quantity.h"
@@ -36,6 +37,9 @@ static const char usage[] =
     "      --curves PATH  use these bandwidth-latency curves of the Mess benchmark:\n"
     "                     a folder of bwlat_R.txt files, or a JSON file\n"
     "      --cpu-ghz F    for curves in cycles: the frequency they were measured at\n"
+    "      --bytes NAME=READ[,WRITTEN]\n"
+    "                     without memory counters: say whether bandwidth limits that\n"
+    "                     function or region, if it moves so many bytes in all\n"
     "      --predict CURVES\n"
     "                     give the change in IPC and run time on memory with those\n"
     "                     curves; it needs cycles, instructions and last-level misses\n"
@@ -103,6 +107,32 @@ static int parse_threads(struct request *request, const char *text, struct error
     return 0;
 }
 
+/* A C++ name may hold = and commas, which sizes do not. */
+static int parse_stated_traffic(struct stated_traffic *stated, const char *text,
+                                struct error *error)
+{
+    const char *const equals = strrchr(text, '=');
+    if (!equals || equals == text || equals - text >= STATED_NAME_BYTES)
+        return error_set(error, "--bytes: '%s' is not NAME=READ[,WRITTEN], such as solve=80G,40G",
+                         text);
+
+    *stated = (struct stated_traffic){0};
+    memcpy(stated->name, text, (size_t)(equals - text));
+
+    char *const sizes = xstrdup(equals + 1);
+    char *written = sizes;
+    const char *const read = strsep(&written, ",");
+    const bool failed = size_parse(read, &stated->read_bytes, error) ||
+                        (written && size_parse(written, &stated->write_bytes, error));
+    free(sizes);
+
+    if (failed)
+        return error_set(error, "--bytes: %s", error->text);
+    if (!stated->read_bytes && !stated->write_bytes)
+        return error_set(error, "--bytes: the sizes must not both be 0");
+    return 0;
+}
+
 static int parse_time(const char *option, const char *text, uint64_t *ns, struct error *error)
 {
     if (duration_parse(text, ns, NULL, error))
@@ -163,6 +193,8 @@ static int take_option(struct request *request, int letter, const char *word, st
         if (core_parse(optarg, &request->core, error))
             return error_set(error, "--core: %s", error->text);
         return 0;
+    case 'B':
+        return parse_stated_traffic(&request->stated, optarg, error);
     case 'g':
         return parse_frequency(request, optarg, error);
     case 't':
@@ -185,7 +217,7 @@ static int check_summary(const struct request *request, struct error *error)
     const bool chooses_part = request->from_ns || request->to_ns || request->region;
     const bool has_reference = request->machine || request->curves || request->predict;
     if (chooses_part || has_reference || request->compare || request->follow || request->folded ||
-        request->html)
+        request->html || request->stated.name[0])
         return error_set(error, "--summary goes only with --all, --brief, --json or --csv");
 
     if (request->csv && !summary_has_table(request->csv->name))
@@ -196,27 +228,18 @@ static int check_summary(const struct request *request, struct error *error)
 
 int request_parse(struct request *request, int argc, char **argv, struct error *error)
 {
-    static const struct option options[] = {{"json", no_argument, NULL, 'j'},
-                                            {"folded", no_argument, NULL, 'F'},
-                                            {"csv", required_argument, NULL, 'c'},
-                                            {"html", required_argument, NULL, 'H'},
-                                            {"curves", required_argument, NULL, 'm'},
-                                            {"cpu-ghz", required_argument, NULL, 'g'},
-                                            {"help", no_argument, NULL, 'h'},
-                                            {"version", no_argument, NULL, 'V'},
-                                            {"machine", required_argument, NULL, 'M'},
-                                            {"from", required_argument, NULL, 'f'},
-                                            {"to", required_argument, NULL, 'T'},
-                                            {"region", required_argument, NULL, 'R'},
-                                            {"compare", no_argument, NULL, 'C'},
-                                            {"predict", required_argument, NULL, 'P'},
-                                            {"core", required_argument, NULL, 'o'},
-                                            {"all", no_argument, NULL, 'a'},
-                                            {"brief", no_argument, NULL, 'b'},
-                                            {"follow", no_argument, NULL, 'w'},
-                                            {"threads", required_argument, NULL, 't'},
-                                            {"summary", no_argument, NULL, 's'},
-                                            {0}};
+    static const struct option options[] = {
+        {"json", no_argument, NULL, 'j'},          {"folded", no_argument, NULL, 'F'},
+        {"csv", required_argument, NULL, 'c'},     {"html", required_argument, NULL, 'H'},
+        {"curves", required_argument, NULL, 'm'},  {"cpu-ghz", required_argument, NULL, 'g'},
+        {"help", no_argument, NULL, 'h'},          {"version", no_argument, NULL, 'V'},
+        {"machine", required_argument, NULL, 'M'}, {"from", required_argument, NULL, 'f'},
+        {"to", required_argument, NULL, 'T'},      {"region", required_argument, NULL, 'R'},
+        {"compare", no_argument, NULL, 'C'},       {"predict", required_argument, NULL, 'P'},
+        {"core", required_argument, NULL, 'o'},    {"all", no_argument, NULL, 'a'},
+        {"brief", no_argument, NULL, 'b'},         {"follow", no_argument, NULL, 'w'},
+        {"threads", required_argument, NULL, 't'}, {"summary", no_argument, NULL, 's'},
+        {"bytes", required_argument, NULL, 'B'},   {0}};
 
     for (;;) {
         const int letter = getopt_long(argc, argv, ":h", options, NULL);
@@ -254,6 +277,8 @@ int request_parse(struct request *request, int argc, char **argv, struct error *
         return error_set(error, "--core goes with --predict");
     if (request->predict && request->compare)
         return error_set(error, "--predict is for one run, and does not go with --compare");
+    if (request->stated.name[0] && request->compare)
+        return error_set(error, "--bytes is for one run, and does not go with --compare");
     if (optind == argc)
         return error_set(error, "name a run directory or a trace");
     if (request->compare && argc - optind < 2)

@@ -13,6 +13,7 @@ struct request {
     double cpu_ghz;
     struct core core;
     bool has_core;
+    struct stated_traffic stated;
 
     uint64_t from_ns, to_ns;
     const char *region;

@@ -7,6 +7,14 @@ enum { REGION_ACCOUNTS_MAX = 1 << 19, NODE_ACCOUNTS_MIN = 1 << 10 };
 /* Each thread of an Extrae trace starts with this event. */
 enum { TYPE_EXTRAE_TRACING_MODE = 40000018 };
 
+/* Extrae's types for a host's calls of CUDA, HIP, OpenCL and OpenACC. */
+enum {
+    TYPE_CUDA_CALL = 63000000,
+    TYPE_HIP_CALL = 63500000,
+    TYPE_OPENCL_CALL = 64000000,
+    TYPE_OPENACC_CALL = 66000000
+};
+
 struct region_traits {
     bool is_mpi, is_file, is_init, is_finalize, is_parallel, is_marked;
 };
@@ -231,6 +239,8 @@ static inline void add_time(struct times *times, const struct accounts *accounts
     } else if (state == STATE_BLOCKED) {
         times->openmp_ns += ns;
         times->lock_ns += ns;
+    } else if (state != STATE_NOT_TRACING && rank_of(accounts, span->row)->uses_accelerator) {
+        times->openmp_ns += ns; /* or it would be taken for time in MPI */
     }
 }
 
@@ -383,11 +393,23 @@ void accounts_take_tally(void *state, const struct event *event)
         times_add(&thread->unassigned, &times);
 }
 
-/* Extrae's MPI_Init is not where MPI starts, and BSC's tools take its traces whole. */
 void accounts_take_value(void *state, const struct event *event)
 {
-    if (event->value.type == TYPE_EXTRAE_TRACING_MODE)
+    switch (event->value.type) {
+    case TYPE_EXTRAE_TRACING_MODE:
+        /* Extrae's MPI_Init is not where MPI starts, and BSC's tools take its traces whole. */
         rank_of(state, event->row)->is_from_extrae = true;
+        break;
+    case TYPE_CUDA_CALL:
+    case TYPE_HIP_CALL:
+    case TYPE_OPENCL_CALL:
+    case TYPE_OPENACC_CALL:
+        if (event->value.value)
+            rank_of(state, event->row)->uses_accelerator = true;
+        break;
+    default:
+        break;
+    }
 }
 
 void accounts_take_address(void *state, const struct event *event)

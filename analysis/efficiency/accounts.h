@@ -11,7 +11,7 @@ struct times {
     uint64_t running_ns;
     uint64_t serial_ns;           /* of running, outside parallel regions */
     uint64_t mpi_ns, file_ns;     /* the first is without MPI-IO */
-    uint64_t openmp_ns, lock_ns;  /* waiting; the first is with locks */
+    uint64_t openmp_ns, lock_ns;  /* waiting, also for accelerators; the first is with locks */
     uint64_t counted_ns;          /* of running, in calls and waits that are only counted */
     uint64_t counted_parallel_ns; /* of serial, in parallel regions that are only counted */
 };
@@ -44,7 +44,7 @@ struct rank_account {
     uint64_t hidden_ns;
     uint64_t counted_start_up_ns;   /* in MPI_Init and MPI_Finalize, where they are only counted */
     uint64_t sampled_ns, unseen_ns; /* CPU time in the window, of threads with and without a row */
-    bool is_from_extrae, has_parallel_regions;
+    bool is_from_extrae, has_parallel_regions, uses_accelerator;
 };
 
 /* One thread in one marked region. */

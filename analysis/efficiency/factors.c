@@ -144,7 +144,7 @@ static struct factors divide(const struct totals *totals, struct obstacle obstac
 static struct obstacle find_obstacle(const struct accounts *accounts, const struct jobs *jobs)
 {
     bool has_workers = false, has_own_threads = false, has_teams = false, has_openmp_waits = false;
-    bool has_mpi = false, only_first_call_mpi = true;
+    bool has_mpi = false, only_first_call_mpi = true, uses_accelerator = false;
     double traced_ns = 0, sampled_ns = 0, unseen_ns = 0;
 
     for (uint32_t row = 0; row < accounts->model->row_count; row++) {
@@ -167,11 +167,14 @@ static struct obstacle find_obstacle(const struct accounts *accounts, const stru
         has_teams |= rank->has_parallel_regions;
         has_openmp_waits |= thread->total.openmp_ns > 0;
         has_mpi |= calls_mpi;
+        uses_accelerator |= rank->uses_accelerator;
     }
 
     struct obstacle obstacle = {.spares_mpi = has_mpi && only_first_call_mpi};
-    if (has_own_threads ||
-        unseen_ns > fmax(UNSEEN_SHARE_OF_CPU * sampled_ns, UNSEEN_SHARE_OF_WALL * traced_ns))
+    if (uses_accelerator)
+        obstacle.reason = "the program uses an accelerator, whose work is not rated";
+    else if (has_own_threads ||
+             unseen_ns > fmax(UNSEEN_SHARE_OF_CPU * sampled_ns, UNSEEN_SHARE_OF_WALL * traced_ns))
         obstacle.reason = "the program has threads of its own, whose waits are not seen";
     else if (!has_workers && !has_teams && !has_openmp_waits && !has_mpi)
         obstacle.reason = "neither MPI calls nor OpenMP teams were seen";

@@ -75,11 +75,21 @@ static void describe_estimated_reads(struct tables *tables)
 static void answer_without_verdict(struct tables *tables, const struct model *model)
 {
     const struct table_row *const busiest = highest_of_kind(tables, "sockets", "mean_gbs", "");
+    if (!busiest && tables_row(tables, "stated_traffic", 0))
+        return;
+
     if (!busiest) {
         tables_add_sentence(tables, "memory_answer", "Unknown: %s.", memory_absence(model));
         describe_estimated_reads(tables);
-        tables_add_sentence(tables, "memory_answer",
-                            "To find out without counters, see MEMORY in 'man uncover-report'.");
+        tables_add_sentence(
+            tables, "memory_answer",
+            "Without counters, --bytes judges a function by your own count of its bytes.");
+        return;
+    }
+
+    const struct table_row *const silence = findings_find(tables, "silent_node");
+    if (silence && table_number(busiest, "mean_gbs") == 0) {
+        tables_add_sentence(tables, "memory_answer", "Unknown. %s", table_text(silence, "text"));
         return;
     }
 

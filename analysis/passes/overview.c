@@ -209,14 +209,13 @@ static void describe_time(struct tables *tables)
     const double io = seconds * table_number(efficiency, "io") / 100;
     const bool has_hidden = table_number(efficiency, "hidden") >= PART_PERCENT_MIN;
 
-    const struct time_part parts[] = {
-        {"computing", useful - io},
-        {"computing or OpenMP waits", isnan(useful) ? outside_mpi : NAN},
-        {"MPI", seconds - outside_mpi},
-        {"OpenMP waits", outside_mpi - useful},
-        {"MPI-IO", io},
-        {has_hidden ? "start, end and untraced" : "start and end",
-         table_number(run, "seconds") - seconds}};
+    const struct time_part parts[] = {{"computing", useful - io},
+                                      {"outside MPI", isnan(useful) ? outside_mpi : NAN},
+                                      {"MPI", seconds - outside_mpi},
+                                      {"OpenMP waits", outside_mpi - useful},
+                                      {"MPI-IO", io},
+                                      {has_hidden ? "start, end and untraced" : "start and end",
+                                       table_number(run, "seconds") - seconds}};
     describe_parts(tables, parts, COUNT_OF(parts));
 }
 

@@ -259,6 +259,19 @@ test_devices_survive_and_are_no_ranks() {
     done
 }
 
+# Each rank is in an OpenCL call for 60 ns, copying and then waiting, and in MPI for 10 ns.
+test_a_hosts_wait_for_its_device_is_neither_mpi_nor_openmp() {
+    printf '%s\n' EVENT_TYPE '9 50000002 MPI' VALUES '8 MPI_Barrier' >t.pcf
+    printf '%s\n' 'LEVEL THREAD SIZE 2' 'THREAD 1.'{1,2}.1 >t.row
+    printf '%s\n' '#Paraver (x):100_ns:0:1:2(1:0,1:0)' 1:0:1:{1,2}:1:0:30:1 \
+        1:0:1:{1,2}:1:30:70:17 2:0:1:{1,2}:1:30:64000000:18 \
+        1:0:1:{1,2}:1:70:90:5 2:0:1:{1,2}:1:70:64000000:0:64000000:25 \
+        1:0:1:{1,2}:1:90:100:13 2:0:1:{1,2}:1:90:64000000:0:50000002:8 2:0:1:{1,2}:1:100:50000002:0 >t.prv
+    report t.prv
+    holds report.json '.efficiency | .mpi_parallel == 90 and .parallel == null and (.unknown_reason | test("accelerator"))'
+    holds report.json 'all(.findings[]; .id != "communication" and .id != "openmp_waiting")'
+}
+
 test_missing_names_are_said() {
     small_trace
     rm t.pcf t.row

@@ -404,7 +404,7 @@ def run(*words):
     return subprocess.check_output(["uncover-report", *words], text=True, stderr=subprocess.DEVNULL)
 
 schema, filled = json.load(open(sys.argv[1])), set()
-tables = set(schema["properties"]) - {"format", "warnings", "prediction", "verdict"}
+tables = set(schema["properties"]) - {"format", "warnings", "prediction", "verdict", "stated_traffic"}
 for source in (["t.prv", "--curves", "curves", "--cpu-ghz", "2"], ["denied", "--machine", "node.json"],
                ["stencil"], ["profiled"]):
     report = json.loads(run("--json", *source))

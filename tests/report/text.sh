@@ -22,7 +22,7 @@ T
     has first 'Time: computing 450 us \(45 %\), MPI 250 us \(25 %\), MPI-IO 100 us \(10 %\), start and end 200 us \(20 %\)\.'
     has first ' solve 900 us 45.0 '
     has first 'Load imbalance between ranks costs 250 us \(25 %\)\.'
-    has first 'limit\? Unknown: the run has no readings of memory counters\. To find out without counters, see'
+    has first 'limit\? Unknown: the run has no readings of memory counters\. Without counters, --bytes'
     holds report.json '[.findings[] | [.id, (.saving_seconds * 1e6 | round)]] | .[0] == ["load_imbalance", 250] and .[-1] == ["file_io", 100]'
 
     trace 2 <<'T'
@@ -57,6 +57,12 @@ test_the_verdict_is_the_second_answer() {
     status 0 uncover-report --brief t.prv --curves curves.json
     has out '^uncover: memory: The run is bound by bandwidth: .* that are attainable\.$'
     same "$(wc -l <out)" 3
+}
+
+test_silent_counters_ask_for_no_calibration() {
+    counter_trace <<<'20 10 0 0 solve:1:0:0'
+    short t.prv
+    has first 'limit\? Unknown\. Every memory counter of .* read 0'
 }
 
 test_many_warnings_and_long_names_keep_it_short() {

@@ -3,12 +3,12 @@
 # shellcheck source=tests/report/lib.sh
 . "$SRC/tests/report/lib.sh"
 
-# judge: reports on t.prv, with a socket of 4 cores, 40 GB/s and 100 ns. One core has 15 GB/s and 32 GFLOP/s.
+# judge [ARGUMENT]...: reports on t.prv, with a socket of 4 cores, 40 GB/s and 100 ns. One core has 15 GB/s and 32 GFLOP/s.
 judge() {
     echo '{"ceilings": [{"cores": 4, "socket_cores": 4, "read_gbs": 40, "peak_gflops": 128,
         "curves": {"100": [[0, 100], [40, 100]]},
         "scaling": [{"cores": 1, "read_gbs": 15, "update_gbs": 15}, {"cores": 4, "read_gbs": 40, "update_gbs": 40}]}]}' >node.json
-    report t.prv --machine node.json
+    report t.prv --machine node.json "$@"
 }
 
 # four THREAD: for counter_trace.
@@ -31,6 +31,43 @@ test_a_function_at_90_percent_is_bound_and_one_at_10_is_not() {
         .heavy.bound == "bandwidth" and (.light.bound | IN("not_bandwidth", null)) and .light.attainable_percent < 50'
     finding bandwidth_bound '^heavy, .* is bound by bandwidth'
     holds report.json '.verdict.bound == "bandwidth_at_times"'
+}
+
+test_stated_bytes_give_a_verdict_without_counters() {
+    trace 1 1 <<'T'
+0 0 (solve run:1000 )solve
+1 0 (solve run:1000 )solve
+T
+    judge
+    holds report.json '.stated_traffic == null'
+
+    # 24 MB in 2 ms of thread time are 12 GB/s for each thread.
+    judge --bytes solve=16000000,8000000
+    holds report.json '.stated_traffic | .bound == "bandwidth" and .thread_gbs == 12 and .socket_threads == 2'
+    uncover-report t.prv --machine node.json --bytes solve=24000000 | tr '\n' ' ' >text
+    has text 'limit\? By your count of its bytes, .* solve is bound by bandwidth: .* GB/s'
+    lacks text 'no readings'
+
+    judge --bytes solve=2M
+    holds report.json '.stated_traffic.bound == "not_bandwidth"'
+    judge --bytes solve=1K
+    holds report.json '.stated_traffic.bound == "neither"'
+
+    # So many bytes cannot have come from memory.
+    judge --bytes solve=1G
+    holds report.json '.stated_traffic | .bound == null and (.evidence | test("of what the curves allow"))'
+    judge --bytes 'operator=(int, int)=1G'
+    holds report.json '.stated_traffic | .name == "operator=(int, int)" and .bound == null and .seconds == null'
+    status 0 uncover-report t.prv --bytes solve=1G
+    has out '^--bytes gives no verdict on solve: the run has no ceilings'
+
+    local bad
+    for bad in solve =1G solve=much solve=1G, solve=0,0; do
+        status 2 uncover-report t.prv --bytes $bad
+        has err '\--bytes: '
+    done
+    status 2 uncover-report --compare t.prv t.prv --bytes solve=1G
+    has err 'is for one run'
 }
 
 test_each_region_gets_its_own_verdict_and_roofline() {
