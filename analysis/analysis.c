@@ -308,7 +308,8 @@ void analysis_take(struct analysis *analysis, const struct event *events, size_t
     if (before == count)
         return;
 
-    if (analysis->events_in_slice >= SLICE_EVENTS) {
+    const size_t wanted = analysis->input.options.slice_events;
+    if (analysis->events_in_slice >= (wanted ? wanted : SLICE_EVENTS)) {
         end_slice(analysis, events[before].time);
         analysis->events_in_slice = 0;
     }
@@ -347,8 +348,9 @@ static int read_alone(struct analysis *analysis, struct timeline *timeline, stru
 
 static int read_in_slices(struct analysis *analysis, struct timeline *timeline, struct error *error)
 {
-    struct slices *const slices =
-        slices_create(timeline, analysis->input.workers, (struct slices_options){.receives = true});
+    const struct slices_options options = {.receives = true,
+                                           .events = analysis->input.options.slice_events};
+    struct slices *const slices = slices_create(timeline, analysis->input.workers, options);
 
     struct slice slice;
     int result;

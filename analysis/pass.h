@@ -50,6 +50,7 @@ struct pass_options {
 
     /* Those with which the timeline was opened, or NULL. */
     const struct workers *workers;
+    size_t slice_events; /* about how many events lie between two horizons; 0 for the default */
 
     /* The name of a TABLE_STREAMED whose rows go to `stream_row` as they arise, or NULL. */
     const char *streamed_table;

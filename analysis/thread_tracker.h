@@ -36,6 +36,7 @@ struct span {
     uint32_t row;
     uint32_t region; /* see thread_innermost */
     uint64_t since, until;
+    uint64_t now; /* when it is given: later than `until` if the thread has been idle since */
 };
 
 /* Time is charged to a region of the model or to one of these, which are numbered on from
@@ -88,7 +89,8 @@ static inline bool thread_span(const struct thread *thread, uint32_t row, const 
                           .row = row,
                           .region = thread_innermost(thread, model),
                           .since = thread->changed_ns,
-                          .until = until};
+                          .until = until,
+                          .now = now};
     return true;
 }
 

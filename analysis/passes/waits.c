@@ -1,12 +1,10 @@
 /* Who waits for whom, what causes it, the critical path, and what an ideal network would give.
- * Dependencies cross nodes, so this pass cannot be joined from parts. The work is in waits/. */
+ * The work is in waits/, and waits/replay.h says how workers share it. */
 #include <stdlib.h>
 
 #include "analysis/waits/steps.h"
 #include "analysis/waits/wait_findings.h"
 #include "analysis/waits/work.h"
-
-enum { WAITS_MAX = 1 << 17 };
 
 static const struct table_definition efficiency_columns = {
     .name = "efficiency",
@@ -125,33 +123,13 @@ static const char *const kind_names[] = {
 
 struct waits {
     const struct model *model;
+    struct wait_sums *sums;
+    struct delays *delays;
     struct causes *causes;
     struct replay *replay;
+    struct call_tracker *tracker; /* the replay's */
     struct work *work;
-    struct bounded_sums sums; /* ns and counts, by waiter and by the rank that it waited for */
 };
-
-/* The owner of a sum. */
-union waiter {
-    struct {
-        uint32_t rank;
-        uint32_t call : 28, kind : 4;
-    };
-    uint64_t owner;
-};
-
-static void add_wait(void *state, const struct wait *wait)
-{
-    struct waits *const waits = state;
-    const union waiter waiter = {.rank = waits->model->rows[wait->row].rank,
-                                 .call = wait->call & 0xfffffff,
-                                 .kind = wait->kind & 0xf};
-    bounded_sums_add(&waits->sums,
-                     (struct bounded_sum){.owner = waiter.owner,
-                                          .detail = waits->model->rows[wait->for_row].rank,
-                                          .amount = wait->ns,
-                                          .extra = 1});
-}
 
 static void *create(const struct pass_input *input)
 {
@@ -160,56 +138,59 @@ static void *create(const struct pass_input *input)
 
     struct waits *const waits = xcalloc(1, sizeof *waits);
     waits->model = input->model;
-    waits->causes = causes_create(input->model, work_code_count(input->model));
-
-    const struct wait_sink sink = {.causes = waits->causes,
-                                   .found = add_wait,
-                                   .context = waits,
-                                   .polling = pseudo_region(input->model, PSEUDO_POLLING)};
-    waits->replay = replay_create(input, &sink);
-    waits->work = work_create(input, waits->causes, waits->replay);
-    waits->sums.limit = WAITS_MAX;
+    waits->sums = wait_sums_create(input->model);
+    waits->delays = delays_create(input->model, input->workers);
+    waits->causes = causes_create(input->model, work_code_count(input->model), waits->delays);
+    waits->replay = replay_create(input, waits->causes, waits->sums, waits->delays);
+    waits->tracker = replay_tracker(waits->replay);
+    waits->work = work_create(input, waits->tracker);
     return waits;
 }
 
 static void destroy(void *state)
 {
     struct waits *const waits = state;
-    bounded_sums_clear(&waits->sums);
     work_destroy(waits->work);
     replay_destroy(waits->replay);
     causes_destroy(waits->causes);
+    delays_destroy(waits->delays);
+    wait_sums_destroy(waits->sums);
     free(waits);
 }
 
-static struct replay *replay_of(void *state)
+static struct call_tracker *tracker_of(const void *state)
 {
-    return ((struct waits *)state)->replay;
+    return ((const struct waits *)state)->tracker;
+}
+
+static void take_state(void *state, const struct event *event)
+{
+    call_tracker_take_state(tracker_of(state), event);
 }
 
 static void take_enter(void *state, const struct event *event)
 {
-    replay_take_enter(replay_of(state), event);
+    call_tracker_take_enter(tracker_of(state), event);
 }
 
 static void take_leave(void *state, const struct event *event)
 {
-    replay_take_leave(replay_of(state), event);
+    call_tracker_take_leave(tracker_of(state), event);
 }
 
 static void take_collective(void *state, const struct event *event)
 {
-    replay_take_collective(replay_of(state), event);
+    call_tracker_take_collective(tracker_of(state), event);
 }
 
 static void take_message(void *state, const struct event *event)
 {
-    replay_take_message(replay_of(state), event);
+    call_tracker_take_message(tracker_of(state), event);
 }
 
 static void take_receive(void *state, const struct event *event)
 {
-    replay_take_receive(replay_of(state), event);
+    call_tracker_take_receive(tracker_of(state), event);
 }
 
 static void take_span(void *state, const struct span *span)
@@ -224,14 +205,36 @@ static void take_address(void *state, const struct event *event)
 
 static void prefetch(const void *state, uint32_t later_row, uint32_t sooner_row)
 {
-    const struct waits *const waits = state;
-    replay_prefetch(waits->replay, later_row, sooner_row);
-    causes_prefetch(waits->causes, later_row, sooner_row);
+    (void)sooner_row;
+    call_tracker_prefetch(tracker_of(state), later_row);
+}
+
+static void end_slice(void *state, uint64_t horizon_ns)
+{
+    replay_end_slice(((struct waits *)state)->replay, horizon_ns);
 }
 
 static void finish(void *state)
 {
-    replay_finish(replay_of(state));
+    replay_finish(((struct waits *)state)->replay);
+}
+
+static void pack(const void *state, struct parcel *parcel)
+{
+    const struct waits *const waits = state;
+    replay_pack(waits->replay, parcel);
+    causes_pack(waits->causes, parcel);
+    delays_pack(waits->delays, parcel);
+    wait_sums_pack(waits->sums, parcel);
+}
+
+static void join(void *state, struct parcel *parcel)
+{
+    struct waits *const waits = state;
+    replay_join(waits->replay, parcel);
+    causes_join(waits->causes, parcel);
+    delays_join(waits->delays, parcel);
+    wait_sums_join(waits->sums, parcel);
 }
 
 static void fill_threads(const struct waits *waits, struct tables *tables)
@@ -239,10 +242,10 @@ static void fill_threads(const struct waits *waits, struct tables *tables)
     const struct table *const threads = tables_find(tables, "threads");
     for (size_t i = 0; i < threads->row_count; i++) {
         struct table_row *const row = threads->rows[i];
-        const struct replayed_thread thread = replay_thread(waits->replay, row->id);
-        table_put_seconds(row, "waited_seconds", thread.waited_ns);
-        table_put_count(row, "late_arrivals", thread.late_arrivals);
-        table_put_seconds(row, "kept_waiting_seconds", thread.kept_waiting_ns);
+        const struct caller_sums *const sums = &replay_threads(waits->replay)[row->id].sums;
+        table_put_seconds(row, "waited_seconds", sums->waited_ns);
+        table_put_count(row, "late_arrivals", sums->late_arrivals);
+        table_put_seconds(row, "kept_waiting_seconds", sums->kept_waiting_ns);
     }
 }
 
@@ -269,8 +272,12 @@ static void fill_efficiency(const struct step_sums *steps, struct tables *tables
 
 static void fill_waits(const struct waits *waits, struct tables *tables)
 {
-    struct bounded_sum *const sums = bounded_sums_highest_first(&waits->sums);
-    for (size_t i = 0; i < waits->sums.count; i++) {
+    struct bounded_sums by_rank = wait_sums_by_rank(waits->sums);
+    struct bounded_sum *const sums = bounded_sums_highest_first(&by_rank);
+    const size_t count = by_rank.count;
+    bounded_sums_clear(&by_rank);
+
+    for (size_t i = 0; i < count; i++) {
         const union waiter waiter = {.owner = sums[i].owner};
         struct table_row *const row = tables_add_row(tables, "waits", NONE);
         table_put_text(row, "kind", kind_names[waiter.kind]);
@@ -292,13 +299,16 @@ static void put_code(struct table_row *row, const struct model *model, uint32_t 
 
 static void fill_delays(const struct waits *waits, struct tables *tables)
 {
-    const struct bounded_sums *const delays = causes_delays(waits->causes);
-    struct bounded_sum *const sums = bounded_sums_highest_first(delays);
+    struct bounded_sums delays = delays_sum(waits->delays);
+    struct bounded_sum *const sums = bounded_sums_highest_first(&delays);
+    const size_t count = delays.count;
+    bounded_sums_clear(&delays);
+
     double all_ns = 0;
-    for (size_t i = 0; i < delays->count; i++)
+    for (size_t i = 0; i < count; i++)
         all_ns += (double)sums[i].amount;
 
-    for (size_t i = 0; i < delays->count; i++) {
+    for (size_t i = 0; i < count; i++) {
         struct table_row *const row = tables_add_row(tables, "delays", NONE);
         put_code(row, waits->model, sums[i].detail);
         table_put_count(row, "rank", sums[i].owner);
@@ -367,14 +377,19 @@ const struct pass waits_pass = {
     .views = {&late_view, &waits_view, &delays_view, &critical_path_view},
     .create = create,
     .destroy = destroy,
-    .take = {[EVENT_ENTER] = take_enter,
+    .take = {[EVENT_STATE] = take_state,
+             [EVENT_ENTER] = take_enter,
              [EVENT_LEAVE] = take_leave,
              [EVENT_COLLECTIVE] = take_collective,
              [EVENT_MESSAGE] = take_message,
              [EVENT_RECEIVE] = take_receive,
              [EVENT_ADDRESS] = take_address},
     .take_span = take_span,
+    .take_remote_message = take_message,
     .prefetch = prefetch,
+    .end_slice = end_slice,
     .finish = finish,
+    .pack = pack,
+    .join = join,
     .fill = fill,
 };

@@ -2,87 +2,189 @@
 
 #include <sys/param.h>
 
-/* Polls count as one wait while they fill half of their time, give or take this much. */
-enum { POLL_SLACK_NS = 50000 };
-
-void caller_drop_call(struct caller *caller)
-{
-    struct open_call *const call = &caller->call;
-    caller->progress = CALL_NONE;
-
-    arrival_clear(&call->awaited.arrival);
-    arrival_clear(&call->receiver.arrival);
-    call->awaited.ideal_time = 0;
-    call->receiver.ideal_time = 0;
-    call->has_sent = false;
-    call->has_received = false;
-
-    if (call->round)
-        round_release(call->round);
-    call->round = NULL;
-}
+/* What the functions here need to replay one action. */
+struct turn {
+    struct caller *caller;
+    const struct caller_context *context;
+    uint32_t row;
+    bool gives_up;
+};
 
 void caller_clear(struct caller *caller)
 {
-    caller_drop_call(caller);
-    for (size_t i = 0; i < caller->started_count; i++)
-        round_release(caller->started[i]);
-    heap_clear(&caller->postings);
-    path_release(caller->result.path);
+    arrival_clear(&caller->partner);
+    path_release(caller->final_path);
 }
 
-void awaited_add(struct awaited *awaited, struct dependency dependency)
+static uint64_t ideal_time_at(const struct caller *caller, uint64_t time)
 {
-    awaited->ideal_time = MAX(awaited->ideal_time, dependency.ideal_time);
-    if (!dependency.arrival)
-        return;
+    return time - MIN(time, caller->sums.saved_ns);
+}
 
-    /* In an exchange, the partner is late as a sender and as a receiver at once. */
-    const bool wins_tie = dependency.kind == WAIT_LATE_SENDER;
-    if (dependency.arrival->time + wins_tie > awaited->arrival.time) {
-        arrival_copy(&awaited->arrival, dependency.arrival);
-        awaited->kind = dependency.kind;
+static void depend_on(struct caller *caller, struct dependency dependency)
+{
+    caller->ideal_time = MAX(caller->ideal_time, dependency.ideal_time);
+    if (dependency.arrival && dependency.arrival->time > caller->partner.time) {
+        arrival_copy(&caller->partner, dependency.arrival);
+        caller->kind = dependency.kind;
     }
 }
 
-static void add_polls(struct caller *caller, uint64_t since, uint64_t until)
+/* The polls so far turn out not to belong to a wait. */
+static void end_polls(const struct turn *turn)
 {
-    if (!caller->polls.ns)
-        caller->polls.since = since;
-    caller->polls.until = until;
-    caller->polls.ns += until - since;
-}
-
-void caller_poll(struct caller *caller, uint64_t since, uint64_t until)
-{
-    add_polls(caller, since, until);
-    caller->saved_ns += until - since;
-    caller->result.communication_ns += until - since;
-}
-
-void caller_end_polls(struct caller *caller, const struct wait_sink *sink)
-{
+    struct caller *const caller = turn->caller;
     if (caller->polls.ns)
-        causes_work(sink->causes, caller->row, caller->polls_region, caller->polls);
+        causes_work(turn->context->causes, turn->row, caller->polls_region, caller->polls);
     caller->polls.ns = 0;
-    caller->polls_region = sink->polling;
-    arrival_clear(&caller->call.receiver.arrival);
-    caller->call.receiver.ideal_time = 0;
+    caller->polls_region = turn->context->polling;
 }
 
-void caller_work(struct caller *caller, const struct wait_sink *sink, uint64_t until)
+static void end_polls_before(const struct turn *turn, enum call_role role)
 {
-    const struct stretch *const polls = &caller->polls;
-    if (polls->ns && until - polls->since > 2 * polls->ns + POLL_SLACK_NS)
-        caller_end_polls(caller, sink);
+    if (turn->caller->polls.ns && role != ROLE_NOT_MPI && !role_takes_polled(role))
+        end_polls(turn);
+}
+
+static void start(const struct turn *turn)
+{
+    turn->caller->sums = (struct caller_sums){0};
+    turn->caller->polls.ns = 0;
+    end_polls(turn);
+    causes_restart(turn->context->causes, turn->row);
+}
+
+static void work(const struct turn *turn, const struct action *action)
+{
+    if (polls_are_over(&turn->caller->polls, action->until))
+        end_polls(turn);
+
+    const struct stretch stretch = {action->since, action->until, action->until - action->since};
+    causes_work(turn->context->causes, turn->row, action->code, stretch);
+}
+
+static void poll_unseen(struct caller *caller, const struct action *action)
+{
+    polls_add(&caller->polls, action->since, action->until);
+    caller->sums.saved_ns += action->until - action->since;
+    caller->sums.communication_ns += action->until - action->since;
+}
+
+static void arrive(const struct turn *turn, const struct action *action)
+{
+    struct causes *const causes = turn->context->causes;
+    struct flight *const flight = action->flight;
+    struct arrival arrival = {.time = action->until,
+                              .ideal_time = ideal_time_at(turn->caller, action->since),
+                              .row = turn->row,
+                              .is_known = true};
+
+    if (action->may_end_wait) {
+        end_polls_before(turn, action->role);
+        causes_arrive(causes, turn->row);
+    }
+    if (flight->is_awaited[action->end])
+        arrival.past =
+            causes_past(causes, turn->row, arrival.time, flight->level_ns[action->end], NONE);
+
+    flights_arrive(turn->context->flights, flight, action->end, arrival);
+    flights_release(turn->context->flights, flight);
+}
+
+static void forget_started(const struct turn *turn, uint32_t index)
+{
+    struct caller *const caller = turn->caller;
+    rounds_drop_member(turn->context->rounds, caller->started[index]);
+    caller->started_count--;
+    for (uint32_t i = index; i < caller->started_count; i++)
+        caller->started[i] = caller->started[i + 1];
+}
+
+static void join(const struct turn *turn, const struct action *action)
+{
+    struct caller *const caller = turn->caller;
+    struct causes *const causes = turn->context->causes;
+    struct member *const member = action->member;
+    struct arrival arrival = {.time = member->entered,
+                              .ideal_time = ideal_time_at(caller, action->since),
+                              .row = turn->row,
+                              .is_known = true};
+
+    end_polls(turn);
+    causes_arrive(causes, turn->row);
+    if (member_may_be_awaited(member))
+        arrival.past = causes_past(causes, turn->row, arrival.time, 0, member->group);
+    rounds_arrive(turn->context->rounds, member, &arrival);
+    arrival_clear(&arrival);
+
+    if (!member->is_nonblocking)
+        return;
+    if (caller->started_count == STARTED_MAX)
+        forget_started(turn, 0);
+    caller->started[caller->started_count++] = member;
+}
+
+/* Each of the next three gives false if the call is held up, and keeps what it has got. */
+
+static bool take_messages(const struct turn *turn, struct action *call)
+{
+    for (; call->needs; flights_drop_need(turn->context->flights, &call->needs)) {
+        const struct need *const need = call->needs;
+        const struct arrival *const arrival = &need->flight->arrivals[need->end];
+        if (!arrival->is_known && (need->binds || need->is_partner) && !turn->gives_up)
+            return false;
+        if (!arrival->is_known)
+            continue;
+
+        depend_on(turn->caller,
+                  (struct dependency){.arrival = need->is_partner ? arrival : NULL,
+                                      .kind = need->end == END_SEND ? WAIT_LATE_SENDER
+                                                                    : WAIT_LATE_RECEIVER,
+                                      .ideal_time = need->binds ? arrival->ideal_time : 0});
+    }
+    return true;
+}
+
+static bool take_round(const struct turn *turn, const struct member *member, uint64_t left)
+{
+    struct dependency dependency;
+    if (!rounds_find_dependency(turn->context->rounds, member, left, &dependency))
+        return turn->gives_up;
+
+    depend_on(turn->caller, dependency);
+    return true;
+}
+
+/* A trace does not say which call completes a nonblocking collective. It is taken to be the first
+ * that could, and that is not known to complete something else. */
+static bool take_started(const struct turn *turn, struct action *call)
+{
+    struct caller *const caller = turn->caller;
+    const bool completes_one = call->role == ROLE_WAIT || call->role == ROLE_POLL;
+    if (call->role != ROLE_WAIT_ALL && (!completes_one || call->has_received))
+        return true;
+
+    for (uint32_t i = 0; i < caller->started_count;) {
+        if (!member_can_end(caller->started[i], call->until)) {
+            i++;
+            continue;
+        }
+        if (!take_round(turn, caller->started[i], call->until))
+            return false;
+
+        forget_started(turn, i);
+        call->lacks_message = false;
+        if (completes_one)
+            break;
+    }
+    return true;
 }
 
 /* The time that the thread spent in its call and in the polls before it, until then. */
-static uint64_t blocked_ns(const struct caller *caller, uint64_t until)
+static uint64_t blocked_ns(const struct stretch *polls, uint64_t entered, uint64_t until)
 {
-    const struct stretch *const polls = &caller->polls;
-    if (until >= caller->call.entered)
-        return polls->ns + until - caller->call.entered;
+    if (until >= entered)
+        return polls->ns + until - entered;
     if (!polls->ns || until <= polls->since)
         return 0;
     if (until >= polls->until)
@@ -92,165 +194,143 @@ static uint64_t blocked_ns(const struct caller *caller, uint64_t until)
     return (uint64_t)((double)polls->ns * share);
 }
 
-/* Divides the time of the call, and of the polls before it, into waiting and the rest. */
-static void account_for_call(struct caller *caller, const struct wait_sink *sink)
+static void add_wait(const struct turn *turn, const struct action *call, uint64_t ns)
 {
-    struct open_call *const call = &caller->call;
-    struct arrival *const partner = &call->awaited.arrival;
-    partner->time = MIN(partner->time, call->left);
+    struct caller *const caller = turn->caller;
+    const struct arrival *const partner = &caller->partner;
+    const struct stretch stretch = {.since = caller->polls.ns ? caller->polls.since : call->since,
+                                    .until = partner->time,
+                                    .ns = ns};
+    causes_wait(turn->context->causes, turn->row, stretch, partner, call->settled_ns);
 
-    const uint64_t waited_ns = partner->row != caller->row ? blocked_ns(caller, partner->time) : 0;
-    if (!waited_ns && call->traits.role == ROLE_POLL && !call->has_received) {
-        add_polls(caller, call->entered, call->left);
-        caller->polls_region = call->region;
+    const bool ended_in_polls = partner->time <= call->since && call->role != ROLE_POLL;
+    const struct wait wait = {.kind = caller->kind,
+                              .row = turn->row,
+                              .for_row = partner->row,
+                              .call = ended_in_polls ? caller->polls_region : call->code,
+                              .ns = ns};
+    wait_sums_add(turn->context->waits, &wait);
+    caller->polls.ns = 0;
+}
+
+static void account_for_gathering(const struct turn *turn, const struct action *call)
+{
+    struct gathering gathering;
+    if (!member_gathered(call->member, &gathering))
+        return;
+
+    causes_meet(turn->context->causes, turn->row, gathering.time, call->member->group,
+                call->member->is_of_whole_job);
+
+    struct caller_sums *const sums = &turn->caller->sums;
+    sums->waited_ns += gathering.time - MIN(gathering.time, call->since);
+    if (gathering.last_row == turn->row) {
+        sums->late_arrivals++;
+        sums->kept_waiting_ns += gathering.waited_ns;
+    }
+}
+
+/* Divides the time of the call, and of the polls before it, into waiting and the rest. */
+static void account_for_call(const struct turn *turn, const struct action *call)
+{
+    struct caller *const caller = turn->caller;
+    struct arrival *const partner = &caller->partner;
+    partner->time = MIN(partner->time, call->until);
+
+    const bool has_partner = partner->is_known && partner->row != turn->row;
+    const uint64_t waited_ns =
+        has_partner ? blocked_ns(&caller->polls, call->since, partner->time) : 0;
+    if (!waited_ns && call->role == ROLE_POLL && !call->has_received) {
+        polls_add(&caller->polls, call->since, call->until);
+        caller->polls_region = call->code;
         return;
     }
 
-    uint64_t working_since = call->entered;
-    if (waited_ns) {
-        const uint64_t since = caller->polls.ns ? caller->polls.since : call->entered;
-        causes_wait(sink->causes, caller->row, since, waited_ns, partner);
+    if (waited_ns)
+        add_wait(turn, call, waited_ns);
+    end_polls(turn);
+    if (call->member)
+        account_for_gathering(turn, call);
 
-        const bool ended_in_polls =
-            partner->time <= call->entered && call->traits.role != ROLE_POLL;
-        const struct wait wait = {.kind = call->awaited.kind,
-                                  .row = caller->row,
-                                  .for_row = partner->row,
-                                  .call = ended_in_polls ? caller->polls_region : call->region,
-                                  .ns = waited_ns};
-        sink->found(sink->context, &wait);
-        caller->polls.ns = 0;
-        working_since = partner->time;
-    }
-    caller_end_polls(caller, sink);
-
-    const struct gathering *const gathering = call->round ? round_gathering(call->round) : NULL;
-    if (gathering)
-        causes_meet(sink->causes, caller->row, gathering->time, gathering->of_whole_job);
-
-    const struct stretch rest = {working_since, call->left, call->left - working_since};
+    const uint64_t working_since = waited_ns ? partner->time : call->since;
+    const struct stretch rest = {working_since, call->until, call->until - working_since};
     if (rest.ns && !caller->has_finalized)
-        causes_work(sink->causes, caller->row, call->region, rest);
-}
-
-static bool lacks_partner(const struct open_call *call)
-{
-    const enum call_role role = call->traits.role;
-    if (role == ROLE_SEND)
-        return !call->has_sent;
-    if (role == ROLE_RECEIVE)
-        return !call->has_received;
-    if (role == ROLE_WAIT || role == ROLE_WAIT_ALL)
-        return !call->awaited.arrival.time;
-    return role_is_collective(role) && !call->traits.nonblocking && !call->round;
+        causes_work(turn->context->causes, turn->row, call->code, rest);
 }
 
 /* On an ideal network the call ends as soon as its partners have arrived. */
-static void shorten_call(struct caller *caller)
+static void shorten_call(struct caller *caller, const struct action *call)
 {
-    const struct open_call *const call = &caller->call;
-    if (caller->has_finalized || call->traits.role == ROLE_FILE)
+    if (caller->has_finalized || call->role == ROLE_FILE)
         return;
 
-    const uint64_t ideal_end =
-        MAX(caller_ideal_time(caller, call->entered), call->awaited.ideal_time);
-    caller->saved_ns = call->left - MIN(call->left, ideal_end);
+    const uint64_t ideal_end = MAX(ideal_time_at(caller, call->since), caller->ideal_time);
+    caller->sums.saved_ns = call->until - MIN(call->until, ideal_end);
 
-    caller->result.communication_ns += call->left - call->entered;
-    if (call->traits.role == ROLE_OPAQUE)
-        caller->result.opaque_ns += call->left - call->entered;
-    else if (lacks_partner(call))
-        caller->result.partnerless_ns += call->left - call->entered;
+    const uint64_t ns = call->until - call->since;
+    caller->sums.communication_ns += ns;
+    if (call->role == ROLE_OPAQUE || (call->member && member_is_opaque(call->member)))
+        caller->sums.opaque_ns += ns;
+    else if (call->lacks_message)
+        caller->sums.partnerless_ns += ns;
 }
 
-void caller_settle(struct caller *caller, const struct wait_sink *sink)
+static enum outcome end_call(const struct turn *turn, struct action *call)
 {
-    if (caller->progress != CALL_UNSETTLED)
-        return;
+    struct caller *const caller = turn->caller;
+    if (call->member && !rounds_is_decided_for(turn->context->rounds, call->member))
+        return OUTCOME_NEEDS_EVENTS;
+    if (!take_messages(turn, call))
+        return OUTCOME_NEEDS_ARRIVAL;
+    if (call->member && !take_round(turn, call->member, call->until))
+        return OUTCOME_NEEDS_ARRIVAL;
+    if (caller->started_count && !take_started(turn, call))
+        return OUTCOME_NEEDS_ARRIVAL;
 
-    struct open_call *const call = &caller->call;
-    if (call->round && round_needs_all(call->round))
-        awaited_add(&call->awaited, round_dependency(call->round, caller->row));
-
-    const bool may_end_large_send = call->traits.role == ROLE_WAIT_ALL && call->receiver.ideal_time;
-    if (call->receiver.arrival.time && (!call->has_received || may_end_large_send))
-        awaited_add(&call->awaited, (struct dependency){.arrival = &call->receiver.arrival,
-                                                        .kind = WAIT_LATE_RECEIVER,
-                                                        .ideal_time = call->receiver.ideal_time});
-
-    account_for_call(caller, sink);
-    shorten_call(caller);
-    caller_drop_call(caller);
-}
-
-static void forget_started(struct caller *caller, uint32_t index)
-{
-    round_release(caller->started[index]);
-    caller->started_count--;
-    for (uint32_t i = index; i < caller->started_count; i++)
-        caller->started[i] = caller->started[i + 1];
-}
-
-/* A trace does not say which call completes a nonblocking collective. It is taken to be the first
- * that could, and that is not known to complete something else. */
-static void end_started(struct caller *caller)
-{
-    const enum call_role role = caller->call.traits.role;
-    const bool completes_one = role == ROLE_WAIT || role == ROLE_POLL;
-    if (role != ROLE_WAIT_ALL && (!completes_one || caller->call.has_received))
-        return;
-
-    for (uint32_t i = 0; i < caller->started_count;) {
-        if (!round_can_end(caller->started[i], caller->row)) {
-            i++;
-            continue;
-        }
-
-        awaited_add(&caller->call.awaited, round_dependency(caller->started[i], caller->row));
-        forget_started(caller, i);
-        if (completes_one)
-            return;
+    end_polls_before(turn, call->role);
+    if (call->role == ROLE_FINALIZE) {
+        caller->has_finalized = true;
+        caller->final_path = path_share(causes_path(turn->context->causes, turn->row));
     }
+    account_for_call(turn, call);
+    shorten_call(caller, call);
+
+    arrival_clear(&caller->partner);
+    caller->ideal_time = 0;
+    if (call->member)
+        rounds_drop_member(turn->context->rounds, call->member);
+    return OUTCOME_DONE;
 }
 
-static void leave_round(struct caller *caller, uint64_t now)
+enum outcome caller_act(struct caller *caller, const struct caller_context *context, uint32_t row,
+                        struct action *action, bool gives_up)
 {
-    struct round *const round = caller->call.round;
-    awaited_add(&caller->call.awaited, round_dependency(round, caller->row));
-    round_leave(round, now);
-
-    const struct gathering *const gathering = round_gathering(round);
-    if (!gathering)
-        return;
-
-    caller->result.waited_ns += gathering->time - MIN(gathering->time, caller->call.entered);
-    if (gathering->last_row == caller->row) {
-        caller->result.late_arrivals++;
-        caller->result.kept_waiting_ns += gathering->waited_ns;
+    const struct turn turn = {caller, context, row, gives_up};
+    switch ((enum action_kind)action->kind) {
+    case ACTION_START:
+        start(&turn);
+        break;
+    case ACTION_WORK:
+        work(&turn, action);
+        break;
+    case ACTION_POLL:
+        poll_unseen(caller, action);
+        break;
+    case ACTION_ARRIVE:
+        arrive(&turn, action);
+        break;
+    case ACTION_JOIN:
+        join(&turn, action);
+        break;
+    case ACTION_CALL:
+        return end_call(&turn, action);
     }
+    return OUTCOME_DONE;
 }
 
-void caller_join(struct caller *caller, struct round *round)
+void caller_finish(struct caller *caller, const struct caller_context *context, uint32_t row)
 {
-    if (!caller->call.traits.nonblocking) {
-        caller->call.round = round;
-        return;
-    }
-
-    if (caller->started_count == STARTED_MAX)
-        forget_started(caller, 0);
-    caller->started[caller->started_count++] = round;
-}
-
-void caller_leave(struct caller *caller, uint64_t now)
-{
-    if (caller->call.round)
-        leave_round(caller, now);
-    if (caller->started_count)
-        end_started(caller);
-
-    caller->call.left = now;
-    caller->progress = CALL_UNSETTLED;
+    end_polls(&(struct turn){.caller = caller, .context = context, .row = row});
     if (!caller->has_finalized)
-        caller->result.end = now;
+        caller->final_path = path_share(causes_path(context->causes, row));
 }

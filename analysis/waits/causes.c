@@ -3,13 +3,11 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "analysis/waits/history.h"
+#include "analysis/sparse.h"
 #include "analysis/waits/prefetch.h"
 
 /* The threads share this many entries of history, and as many parts of paths. */
 enum { ENTRIES_IN_ALL = 1 << 19, ENTRIES_MIN = 32, HISTORY_MAX = 128, PATH_MAX_PARTS = 256 };
-
-enum { DELAYS_MAX = 1 << 16, PARTNERS = 8 };
 
 /* So many entries and parts are worth prefetching. */
 enum { RECENT_ENTRIES = 6 };
@@ -17,16 +15,11 @@ enum { RECENT_ENTRIES = 6 };
 /* A cause that is this many times smaller than a wait's largest is taken for noise. */
 #define NOISE_RATIO 16
 
-struct meeting {
-    uint64_t time;
-    uint32_t row;
-};
-
-struct thread_past {
+struct thread_work {
     struct history history;
     struct path *path;
-    struct meeting partners[PARTNERS]; /* the latest waits that it had or ended */
     uint64_t met_group_ns, met_job_ns; /* its latest collectives */
+    uint32_t met_group;
 };
 
 /* By how much a partner's time for one cause exceeds that of the thread that waits for it. */
@@ -38,21 +31,23 @@ struct excess {
 struct causes {
     const struct model *model;
     uint32_t history_capacity, path_limit;
-    struct bounded_sums delays;
-    double *total_ns; /* for each code */
+    struct delays *delays;
+    __int128 *total_ns; /* for each code */
+    size_t code_count;
 
     struct excess excesses[2 * HISTORY_MAX]; /* of the wait at hand */
     size_t excess_count;
 
-    struct thread_past threads[]; /* for each row */
+    struct thread_work threads[]; /* for each row */
 };
 
-struct causes *causes_create(const struct model *model, size_t code_count)
+struct causes *causes_create(const struct model *model, size_t code_count, struct delays *delays)
 {
     struct causes *const causes =
         xcalloc(1, sizeof *causes + model->row_count * sizeof *causes->threads);
     causes->model = model;
-    causes->delays.limit = DELAYS_MAX;
+    causes->delays = delays;
+    causes->code_count = code_count;
     causes->total_ns = xcalloc(code_count, sizeof *causes->total_ns);
 
     const size_t each = MAX(ENTRIES_IN_ALL / (model->row_count + 1), ENTRIES_MIN);
@@ -61,30 +56,36 @@ struct causes *causes_create(const struct model *model, size_t code_count)
     return causes;
 }
 
-void causes_restart(struct causes *causes, uint32_t row)
+void causes_end(struct causes *causes, uint32_t row)
 {
-    struct thread_past *const thread = &causes->threads[row];
-    for (uint32_t i = 0; thread->path && i < thread->path->count; i++)
-        if (thread->path->parts[i].code != NONE)
-            causes->total_ns[thread->path->parts[i].code] -= (double)thread->path->parts[i].ns;
-
+    struct thread_work *const thread = &causes->threads[row];
     history_clear(&thread->history);
     path_release(thread->path);
     thread->path = NULL;
 }
 
+void causes_restart(struct causes *causes, uint32_t row)
+{
+    struct thread_work *const thread = &causes->threads[row];
+    for (uint32_t i = 0; thread->path && i < thread->path->count; i++)
+        if (thread->path->parts[i].code != NONE)
+            causes->total_ns[thread->path->parts[i].code] -= thread->path->parts[i].ns;
+
+    causes_end(causes, row);
+}
+
 void causes_destroy(struct causes *causes)
 {
     for (uint32_t row = 0; row < causes->model->row_count; row++)
-        causes_restart(causes, row);
-    bounded_sums_clear(&causes->delays);
+        if (causes->threads[row].history.entries || causes->threads[row].path)
+            causes_end(causes, row);
     free(causes->total_ns);
     free(causes);
 }
 
 void causes_work(struct causes *causes, uint32_t row, uint32_t code, struct stretch stretch)
 {
-    struct thread_past *const thread = &causes->threads[row];
+    struct thread_work *const thread = &causes->threads[row];
     const struct history_entry entry = {.since = stretch.since,
                                         .until = stretch.until,
                                         .ns = stretch.ns,
@@ -94,50 +95,48 @@ void causes_work(struct causes *causes, uint32_t row, uint32_t code, struct stre
 
     const struct path_part part = {.ns = stretch.ns, .code = code};
     thread->path = path_extend(thread->path, part, causes->path_limit);
-    causes->total_ns[code] += (double)stretch.ns;
+    causes->total_ns[code] += stretch.ns;
 }
 
-struct path *causes_arrive(struct causes *causes, uint32_t row)
+void causes_arrive(struct causes *causes, uint32_t row)
 {
     history_seal(&causes->threads[row].history);
-    return path_share(causes->threads[row].path);
 }
 
-/* Notes the meeting in place of the previous one with that partner, or else of the oldest. Gives
- * the time of the previous one, or 0. */
-static uint64_t replace_meeting(struct thread_past *thread, struct meeting meeting)
+/* The later of two times at which threads were level, of those before `limit`. */
+static uint64_t later_before(uint64_t a, uint64_t b, uint64_t limit)
 {
-    struct meeting *oldest = thread->partners;
-    for (struct meeting *known = thread->partners; known < thread->partners + PARTNERS; known++) {
-        if (known->row == meeting.row) {
-            const uint64_t previous = known->time;
-            known->time = MAX(previous, meeting.time);
-            return previous;
-        }
-        if (known->time < oldest->time)
-            oldest = known;
-    }
-
-    *oldest = meeting;
-    return 0;
+    return MAX(a < limit ? a : 0, b < limit ? b : 0);
 }
 
-/* Notes that the two threads meet, and gives the latest time before at which they are known to have
- * been level: when one ended a wait of the other, or both were in one collective. */
-static uint64_t meet_partner(struct causes *causes, uint32_t row, const struct arrival *partner)
+struct past *causes_past(const struct causes *causes, uint32_t row, uint64_t time,
+                         uint64_t level_ns, uint32_t group)
 {
-    struct thread_past *const waiter = &causes->threads[row];
-    struct thread_past *const other = &causes->threads[partner->row];
-    const uint64_t times[] = {
-        replace_meeting(waiter, (struct meeting){.time = partner->time, .row = partner->row}),
-        replace_meeting(other, (struct meeting){.time = partner->time, .row = row}),
-        waiter->met_job_ns, waiter->met_group_ns == other->met_group_ns ? waiter->met_group_ns : 0};
+    const struct thread_work *const thread = &causes->threads[row];
+    level_ns = later_before(level_ns, thread->met_job_ns, time);
+    if (group == thread->met_group)
+        level_ns = later_before(level_ns, thread->met_group_ns, time);
 
-    uint64_t latest = 0;
-    for (size_t i = 0; i < COUNT_OF(times); i++)
-        if (times[i] < partner->time)
-            latest = MAX(latest, times[i]);
-    return latest;
+    const uint32_t first = history_first_after(&thread->history, level_ns);
+    struct past *const past = past_create(thread->history.count - first);
+    for (uint32_t i = 0; i < past->entry_count; i++)
+        past->entries[i] = thread->history.entries[first + i];
+
+    past->path = path_share(thread->path);
+    past->level_ns = level_ns;
+    past->met_group_ns = thread->met_group_ns;
+    return past;
+}
+
+/* The latest time before the arrival at which the two threads are known to have been level: when
+ * one ended a wait of the other, or both were in one collective. */
+static uint64_t find_level(const struct thread_work *waiter, const struct arrival *partner)
+{
+    const struct past *const past = partner->past;
+    const uint64_t level_ns = later_before(past->level_ns, waiter->met_job_ns, partner->time);
+    if (waiter->met_group_ns != past->met_group_ns)
+        return level_ns;
+    return later_before(level_ns, past->met_group_ns, partner->time);
 }
 
 /* The two ranks count as one, which sets the waiter's own code against the partner's, and against
@@ -164,11 +163,11 @@ static void compare_histories(struct causes *causes, uint32_t row, const struct 
 {
     const uint32_t own_rank = causes->model->rows[row].rank;
     const uint32_t partner_rank = causes->model->rows[partner->row].rank;
-    causes->excess_count = 0;
 
-    const struct history *history = &causes->threads[partner->row].history;
-    for (uint32_t i = history_first_after(history, since); i < history->count; i++) {
-        const struct history_entry *const entry = &history->entries[i];
+    const struct history past = {.entries = partner->past->entries,
+                                 .count = partner->past->entry_count};
+    for (uint32_t i = history_first_after(&past, since); i < past.count; i++) {
+        const struct history_entry *const entry = &past.entries[i];
         struct excess *excess = find_excess(causes, entry, own_rank, partner_rank);
         if (!excess) {
             excess = &causes->excesses[causes->excess_count++];
@@ -180,7 +179,7 @@ static void compare_histories(struct causes *causes, uint32_t row, const struct 
             excess->rank = partner_rank;
     }
 
-    history = &causes->threads[row].history;
+    const struct history *const history = &causes->threads[row].history;
     for (uint32_t i = history_first_after(history, since); i < history->count; i++) {
         const struct history_entry *const entry = &history->entries[i];
         struct excess *const excess = find_excess(causes, entry, own_rank, partner_rank);
@@ -215,16 +214,18 @@ static double keep_large_excesses(struct causes *causes, uint32_t partner_rank)
     return sum;
 }
 
-void causes_wait(struct causes *causes, uint32_t row, uint64_t since, uint64_t ns,
-                 const struct arrival *partner)
+void causes_wait(struct causes *causes, uint32_t row, struct stretch stretch,
+                 const struct arrival *partner, uint64_t now)
 {
-    struct thread_past *const thread = &causes->threads[row];
+    struct thread_work *const thread = &causes->threads[row];
     const uint32_t partner_rank = causes->model->rows[partner->row].rank;
-    compare_histories(causes, row, partner, meet_partner(causes, row, partner));
-    const double scale = (double)ns / keep_large_excesses(causes, partner_rank);
+    causes->excess_count = 0;
+    if (partner->past)
+        compare_histories(causes, row, partner, find_level(thread, partner));
+    const double scale = (double)stretch.ns / keep_large_excesses(causes, partner_rank);
 
     /* The last cause gets what rounding leaves, so that the delays add up to the waits. */
-    uint64_t left_ns = ns;
+    uint64_t left_ns = stretch.ns;
     for (size_t i = 0; i < causes->excess_count; i++) {
         const struct excess *const cause = &causes->excesses[i];
         const bool is_last = i + 1 == causes->excess_count;
@@ -237,10 +238,10 @@ void causes_wait(struct causes *causes, uint32_t row, uint64_t since, uint64_t n
                                           .detail = cause->code,
                                           .amount = share,
                                           .extra = cause->rank == partner_rank ? share : 0};
-        bounded_sums_add(&causes->delays, delay);
+        delays_add(causes->delays, now, delay);
 
-        const struct history_entry entry = {.since = since,
-                                            .until = partner->time,
+        const struct history_entry entry = {.since = stretch.since,
+                                            .until = stretch.until,
                                             .ns = share,
                                             .rank = cause->rank,
                                             .code = cause->code};
@@ -248,21 +249,21 @@ void causes_wait(struct causes *causes, uint32_t row, uint64_t since, uint64_t n
     }
     history_seal(&thread->history);
 
-    struct path *const own_path = thread->path;
-    thread->path = path_share(partner->path);
-    path_release(own_path);
+    path_release(thread->path);
+    thread->path = partner->past ? path_share(partner->past->path) : NULL;
 }
 
-void causes_meet(struct causes *causes, uint32_t row, uint64_t time, bool of_whole_job)
+void causes_meet(struct causes *causes, uint32_t row, uint64_t time, uint32_t group,
+                 bool of_whole_job)
 {
-    struct thread_past *const thread = &causes->threads[row];
+    struct thread_work *const thread = &causes->threads[row];
     history_seal(&thread->history);
     thread->met_group_ns = time;
+    thread->met_group = group;
     if (!of_whole_job)
         return;
 
-    /* Members that have yet to leave will still ask what led up to this collective. */
-    thread->history.needed_since = thread->met_job_ns;
+    thread->history.needed_since = time;
     thread->met_job_ns = time;
 }
 
@@ -272,7 +273,7 @@ void causes_prefetch(const struct causes *causes, uint32_t later_row, uint32_t s
     __builtin_prefetch(&causes->threads[later_row].path);
     __builtin_prefetch(&causes->model->rows[later_row].rank);
 
-    const struct thread_past *const thread = &causes->threads[sooner_row];
+    const struct thread_work *const thread = &causes->threads[sooner_row];
     if (!thread->path || !thread->history.entries)
         return;
 
@@ -281,17 +282,29 @@ void causes_prefetch(const struct causes *causes, uint32_t later_row, uint32_t s
     prefetch_bytes(thread->path, sizeof *thread->path + RECENT_ENTRIES * sizeof(struct path_part));
 }
 
-const struct bounded_sums *causes_delays(const struct causes *causes)
-{
-    return &causes->delays;
-}
-
 double causes_total_ns(const struct causes *causes, uint32_t code)
 {
-    return causes->total_ns[code];
+    return (double)causes->total_ns[code];
 }
 
 struct path *causes_path(const struct causes *causes, uint32_t row)
 {
     return causes->threads[row].path;
+}
+
+void causes_pack(const struct causes *causes, struct parcel *parcel)
+{
+    SPARSE_PUT(parcel, causes->total_ns, causes->code_count);
+}
+
+static void add_total(void *sum, const void *more)
+{
+    __int128 addend;
+    memcpy(&addend, more, sizeof addend);
+    *(__int128 *)sum += addend;
+}
+
+void causes_join(struct causes *causes, struct parcel *parcel)
+{
+    SPARSE_ADD(parcel, causes->total_ns, add_total);
 }

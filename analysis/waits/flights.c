@@ -1,79 +1,171 @@
 #include "analysis/waits/flights.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
-enum { FLIGHTS_MAX = 1 << 20 };
+#include "analysis/waits/address_map.h"
 
-struct flight {
-    struct arrival sender;
-    uint64_t messages;
+struct flights {
+    struct mail *mail;
+    struct actions *actions;
+    struct map by_key;
+    struct pool flight_pool, need_pool;
 };
 
-static uint64_t key_of(uint32_t row, uint64_t time)
+struct flights *flights_create(struct mail *mail, struct actions *actions)
 {
-    return hash_mix(hash_mix(0, row), time);
+    struct flights *const flights = xcalloc(1, sizeof *flights);
+    flights->mail = mail;
+    flights->actions = actions;
+    flights->flight_pool.item_size = sizeof(struct flight);
+    flights->need_pool.item_size = sizeof(struct need);
+    return flights;
 }
 
-static uint32_t find_unused(struct flights *flights)
+static void forget_pasts(struct flight *flight)
 {
-    if (flights->unused_count)
-        return flights->unused[--flights->unused_count];
-    if (flights->count == FLIGHTS_MAX)
-        return NONE;
-
-    /* So that taking a message never has to allocate. */
-    flights->unused = array_extend(flights->unused, flights->count, sizeof *flights->unused);
-    (void)APPEND(flights->all, flights->count);
-    return (uint32_t)flights->count - 1;
+    arrival_forget_past(&flight->arrivals[END_SEND]);
+    arrival_forget_past(&flight->arrivals[END_POSTING]);
 }
 
-bool flights_add(struct flights *flights, struct arrival sender)
+void flights_destroy(struct flights *flights)
 {
-    const uint64_t key = key_of(sender.row, sender.time);
-    uint32_t index = index_find(&flights->index, key);
-    if (index == NONE) {
-        index = find_unused(flights);
-        if (index == NONE) {
-            arrival_clear(&sender);
-            return false;
-        }
-        index_put(&flights->index, key, index);
+    for (size_t i = 0; i < flights->by_key.capacity; i++)
+        if (flights->by_key.slots[i].value)
+            forget_pasts(address_in(flights->by_key.slots[i].value));
+
+    map_clear(&flights->by_key);
+    pool_clear(&flights->flight_pool);
+    pool_clear(&flights->need_pool);
+    free(flights);
+}
+
+static uint64_t key_of(uint32_t from, uint32_t to, uint64_t sent_ns, uint64_t posted_ns,
+                       uint64_t received_ns)
+{
+    return hash_mix(hash_mix(hash_mix(pair_key(from, to), sent_ns), posted_ns), received_ns);
+}
+
+struct flight *flights_add(struct flights *flights, const struct event *message)
+{
+    const uint64_t key = key_of(message->row, message->message.to, message->time,
+                                message->message.posted, message->message.received);
+    struct flight *flight = address_find(&flights->by_key, key);
+    if (flight)
+        return flight_share(flight);
+
+    flight = pool_take(&flights->flight_pool);
+    *flight = (struct flight){
+        .key = key,
+        .times = {[END_SEND] = message->time, [END_POSTING] = message->message.posted},
+        .received_ns = message->message.received,
+        .arrivals = {[END_SEND].row = message->row, [END_POSTING].row = message->message.to},
+        .references = 1};
+    address_put(&flights->by_key, key, flight);
+    return flight;
+}
+
+struct flight *flights_find(const struct flights *flights, const struct event *receive)
+{
+    return address_find(&flights->by_key,
+                        key_of(receive->receive.from, receive->row, receive->receive.send_began,
+                               receive->receive.posted, receive->time));
+}
+
+void flights_release(struct flights *flights, struct flight *flight)
+{
+    if (--flight->references)
+        return;
+
+    forget_pasts(flight);
+    map_take(&flights->by_key, flight->key);
+    pool_give_back(&flights->flight_pool, flight);
+}
+
+struct need *flights_add_need(struct flights *flights, struct need **list, struct need need)
+{
+    need.next = *list;
+    *list = pool_take(&flights->need_pool);
+    **list = need;
+    return *list;
+}
+
+void flights_drop_need(struct flights *flights, struct need **list)
+{
+    struct need *const need = *list;
+    *list = need->next;
+    flights_release(flights, need->flight);
+    pool_give_back(&flights->need_pool, need);
+}
+
+static struct parcel *write_to(struct flights *flights, uint32_t row, enum mail_kind kind,
+                               const struct flight *flight, enum message_end end)
+{
+    struct parcel *const parcel =
+        mail_begin(flights->mail, flights->mail->worker_of_row[row], kind);
+    PARCEL_PUT(parcel, flight->key);
+    PARCEL_PUT(parcel, end);
+    return parcel;
+}
+
+/* NULL if nothing here needs that flight any more. */
+static struct flight *read_flight(const struct flights *flights, struct parcel *parcel,
+                                  enum message_end *end)
+{
+    const uint64_t key = parcel_take_number(parcel);
+    PARCEL_TAKE(parcel, *end);
+    return address_find(&flights->by_key, key);
+}
+
+static void mark_awaited(struct flight *flight, enum message_end end, uint64_t level_ns)
+{
+    flight->is_awaited[end] = true;
+    flight->level_ns[end] = MAX(flight->level_ns[end], level_ns);
+}
+
+void flights_await(struct flights *flights, struct flight *flight, enum message_end end,
+                   uint64_t level_ns)
+{
+    if (flight->is_awaited[end])
+        return;
+
+    mark_awaited(flight, end, level_ns);
+    const uint32_t row = flight->arrivals[end].row;
+    if (!mail_is_own_row(flights->mail, row))
+        parcel_put_number(write_to(flights, row, MAIL_AWAITED, flight, end), level_ns);
+}
+
+void flights_read_awaited(struct flights *flights, struct parcel *parcel)
+{
+    enum message_end end;
+    struct flight *const flight = read_flight(flights, parcel, &end);
+    const uint64_t level_ns = parcel_take_number(parcel);
+    if (flight)
+        mark_awaited(flight, end, level_ns);
+}
+
+void flights_arrive(struct flights *flights, struct flight *flight, enum message_end end,
+                    struct arrival arrival)
+{
+    const uint32_t row = flight->arrivals[other_end(end)].row;
+    if (!mail_is_own_row(flights->mail, row)) {
+        arrival_put(write_to(flights, row, MAIL_ARRIVAL, flight, end), &arrival);
+        arrival_clear(&arrival);
+        return;
     }
 
-    struct flight *const flight = &flights->all[index];
-    flight->messages++;
-    if (flight->sender.path)
-        arrival_clear(&sender);
+    arrival_forget_past(&flight->arrivals[end]);
+    flight->arrivals[end] = arrival;
+    actions_wake(flights->actions, row);
+}
+
+void flights_read_arrival(struct flights *flights, struct parcel *parcel)
+{
+    enum message_end end;
+    struct flight *const flight = read_flight(flights, parcel, &end);
+    struct arrival arrival = arrival_take(parcel);
+    if (flight)
+        flights_arrive(flights, flight, end, arrival);
     else
-        flight->sender = sender;
-    return true;
-}
-
-bool flights_take(struct flights *flights, uint32_t row, uint64_t time, struct arrival *sender)
-{
-    const uint64_t key = key_of(row, time);
-    const uint32_t index = index_find(&flights->index, key);
-    if (index == NONE)
-        return false;
-
-    struct flight *const flight = &flights->all[index];
-    *sender = flight->sender;
-    if (--flight->messages) {
-        path_share(sender->path);
-    } else {
-        flight->sender.path = NULL;
-        map_take(&flights->index, key);
-        flights->unused[flights->unused_count++] = index;
-    }
-    return true;
-}
-
-void flights_clear(struct flights *flights)
-{
-    for (size_t i = 0; i < flights->count; i++)
-        arrival_clear(&flights->all[i].sender);
-    free(flights->all);
-    free(flights->unused);
-    map_clear(&flights->index);
-    *flights = (struct flights){0};
+        arrival_clear(&arrival);
 }

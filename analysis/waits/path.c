@@ -12,6 +12,15 @@ void path_release(struct path *path)
         free(path);
 }
 
+/* Its parts are for the caller to fill. */
+static struct path *allocate(uint32_t count)
+{
+    const uint32_t capacity = count + SPARE_PARTS;
+    struct path *const path = must_have(malloc(sizeof *path + capacity * sizeof *path->parts));
+    *path = (struct path){.references = 1, .count = count, .capacity = capacity};
+    return path;
+}
+
 /* Gives a path that nobody shares, with space for one more part. */
 static struct path *make_writable(struct path *path)
 {
@@ -19,9 +28,7 @@ static struct path *make_writable(struct path *path)
         return path;
 
     const uint32_t count = path ? path->count : 0;
-    const uint32_t capacity = count + SPARE_PARTS;
-    struct path *const copy = must_have(malloc(sizeof *copy + capacity * sizeof *copy->parts));
-    *copy = (struct path){.references = 1, .count = count, .capacity = capacity};
+    struct path *const copy = allocate(count);
     if (path)
         memcpy(copy->parts, path->parts, count * sizeof *copy->parts);
 
@@ -71,5 +78,23 @@ struct path *path_extend(struct path *path, struct path_part part, uint32_t limi
     add_part(path, part);
     while (path->count > limit)
         give_up_smallest(path);
+    return path;
+}
+
+void path_put(struct parcel *parcel, const struct path *path)
+{
+    parcel_put_number(parcel, path ? path->count : 0);
+    if (path)
+        parcel_put(parcel, path->parts, path->count * sizeof *path->parts);
+}
+
+struct path *path_take(struct parcel *parcel)
+{
+    const uint32_t count = (uint32_t)parcel_take_number(parcel);
+    if (!count)
+        return NULL;
+
+    struct path *const path = allocate(count);
+    parcel_take(parcel, path->parts, count * sizeof *path->parts);
     return path;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/index.h"
+#include "common/parcel.h"
 
 struct path_part {
     uint64_t ns;
@@ -26,3 +27,8 @@ static inline struct path *path_share(struct path *path)
 }
 
 void path_release(struct path *path);
+
+void path_put(struct parcel *parcel, const struct path *path);
+
+/* Gives a reference. */
+struct path *path_take(struct parcel *parcel);

@@ -1,356 +1,384 @@
 #include "analysis/waits/rounds.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
-enum { OPEN_ROUNDS_MAX = 1 << 17 };
+#include "analysis/waits/address_map.h"
 
 /* Foreign traces do not say how well their nodes' clocks agree. */
 enum { CLOCK_SLACK_NS = 100000 };
 
-struct round {
-    struct call_traits traits;
-    uint32_t references; /* of its members, and of its series while it is open */
-    uint32_t size, arrived;
-    bool needs_all; /* nobody can leave before all have arrived */
-    bool is_large;  /* so that its senders need their receivers */
-    bool has_root;  /* it has arrived */
-    bool was_left;  /* by somebody */
-    bool has_gathered;
-    uint64_t first_left_ns;
-    uint64_t arrivals_ns; /* the sum of their times, modulo 2^64 */
-    uint64_t latest_ideal_time;
-    struct arrival latest, root;
-    struct gathering gathering;
-};
-
-/* The open rounds of one function on one communicator. It exists only while there are any. */
-struct series {
-    struct round **rounds; /* rounds[i] has the number `base + i` */
-    size_t first_open, count;
-    uint64_t base;
-    uint64_t next_numbers[]; /* for each member */
-};
-
 struct rounds {
-    const struct model *model;
-    uint32_t *group_sizes; /* of the members that the trace has */
-    struct map positions;  /* among those, by group and task */
-    struct map job_groups; /* the largest group, by application and task */
-    struct map series;     /* their addresses */
-    uint64_t tolerance_ns;
-    size_t open_count;
-    bool expects_gaps, had_gaps;
+    struct mail *mail;
+    struct actions *actions;
+    struct map by_id;
+    struct pool round_pool, member_pool;
+    uint64_t tolerance_ns, horizon_ns, gaps_since_ns;
+    bool had_gaps; /* in the rounds that are gone */
 };
 
-static uint64_t pair_key(uint32_t high, uint32_t low)
+const struct attendance no_attendance = {.last = {.time = 0, .row = NONE},
+                                         .root = {.time = NEVER, .row = NONE},
+                                         .first_entered_ns = NEVER,
+                                         .first_left_ns = NEVER,
+                                         .first_left_needing_all_ns = NEVER};
+
+static bool is_before(struct entry a, struct entry b)
 {
-    return (uint64_t)high << 32 | low;
+    return a.time != b.time ? a.time < b.time : a.row < b.row;
 }
 
-/* Rows are in order, so the application's last row has its highest task. */
-static uint32_t highest_task(const struct model *model, uint32_t application)
+void attendance_add(struct attendance *sum, const struct attendance *more)
 {
-    size_t low = 0;
-    size_t high = model->row_count;
-    while (high - low > 1) {
-        const size_t middle = low + (high - low) / 2;
-        if (model->rows[middle].application <= application)
-            low = middle;
-        else
-            high = middle;
-    }
-    return model->row_count ? model->rows[low].task : 0;
+    if (more->count && (!sum->count || is_before(sum->last, more->last)))
+        sum->last = more->last;
+    if (is_before(more->root, sum->root))
+        sum->root = more->root;
+
+    sum->count += more->count;
+    sum->entered_sum_ns += more->entered_sum_ns;
+    sum->first_entered_ns = MIN(sum->first_entered_ns, more->first_entered_ns);
+    sum->first_left_ns = MIN(sum->first_left_ns, more->first_left_ns);
+    sum->first_left_needing_all_ns =
+        MIN(sum->first_left_needing_all_ns, more->first_left_needing_all_ns);
 }
 
-static void find_job_groups(struct rounds *rounds)
-{
-    const struct group *const groups = rounds->model->groups;
-    for (uint32_t index = 0; index < rounds->model->group_count; index++) {
-        for (size_t i = 0; i < groups[index].size; i++) {
-            const uint64_t key = pair_key(groups[index].application, groups[index].tasks[i]);
-            const uint32_t largest = index_find(&rounds->job_groups, key);
-            if (largest == NONE || groups[largest].size < groups[index].size)
-                index_put(&rounds->job_groups, key, index);
-        }
-    }
-}
-
-struct rounds *rounds_create(const struct model *model)
+struct rounds *rounds_create(const struct model *model, struct mail *mail, struct actions *actions)
 {
     struct rounds *const rounds = xcalloc(1, sizeof *rounds);
-    rounds->model = model;
-    rounds->group_sizes = xcalloc(model->group_count, sizeof *rounds->group_sizes);
+    rounds->mail = mail;
+    rounds->actions = actions;
+    rounds->round_pool.item_size = sizeof(struct round);
+    rounds->member_pool.item_size = sizeof(struct member);
+    rounds->gaps_since_ns = NEVER;
     if (model->node_count > 1)
         rounds->tolerance_ns = MIN(model->clock_error_ns, TIME_MAX) + CLOCK_SLACK_NS;
-
-    find_job_groups(rounds);
     return rounds;
 }
 
-void round_release(struct round *round)
+static void clear_round(struct round *round)
 {
-    if (--round->references)
-        return;
-
-    arrival_clear(&round->latest);
+    arrival_clear(&round->last);
     arrival_clear(&round->root);
-    free(round);
-}
-
-static struct series *series_at(uint64_t address)
-{
-    return (struct series *)(uintptr_t)address; // NOLINT(performance-no-int-to-ptr)
-}
-
-static void free_series(struct series *series)
-{
-    for (size_t i = series->first_open; i < series->count; i++)
-        round_release(series->rounds[i]);
-    free(series->rounds);
-    free(series);
+    free(round->blocked_rows);
 }
 
 void rounds_destroy(struct rounds *rounds)
 {
-    for (size_t i = 0; i < rounds->series.capacity; i++)
-        if (rounds->series.slots[i].value)
-            free_series(series_at(rounds->series.slots[i].value));
+    for (size_t i = 0; i < rounds->by_id.capacity; i++)
+        if (rounds->by_id.slots[i].value)
+            clear_round(address_in(rounds->by_id.slots[i].value));
 
-    map_clear(&rounds->series);
-    map_clear(&rounds->positions);
-    map_clear(&rounds->job_groups);
-    free(rounds->group_sizes);
+    map_clear(&rounds->by_id);
+    pool_clear(&rounds->round_pool);
+    pool_clear(&rounds->member_pool);
     free(rounds);
 }
 
-void rounds_expect_gaps(struct rounds *rounds)
+void rounds_reach(struct rounds *rounds, uint64_t horizon_ns, uint64_t gaps_since_ns)
 {
-    rounds->expects_gaps = true;
-    rounds->tolerance_ns = 0;
+    rounds->horizon_ns = MIN(horizon_ns, NEVER);
+    rounds->gaps_since_ns = gaps_since_ns;
+}
+
+struct round *rounds_add(struct rounds *rounds, const struct team *team, enum call_role role)
+{
+    struct round *const round = pool_take(&rounds->round_pool);
+    *round = (struct round){.team = team,
+                            .role = role,
+                            .attendance = no_attendance,
+                            .proposed = no_attendance,
+                            .references = 1};
+    return round;
+}
+
+void rounds_identify(struct rounds *rounds, struct round *round, uint64_t id)
+{
+    round->id = id;
+    address_put(&rounds->by_id, id, round);
+}
+
+struct round *rounds_find(const struct rounds *rounds, uint64_t id)
+{
+    return address_find(&rounds->by_id, id);
+}
+
+static bool is_complete(const struct round *round)
+{
+    return round->attendance.count == round->team->size;
+}
+
+static bool has_gap(const struct round *round)
+{
+    const bool was_left = round->attendance.first_left_ns != NEVER;
+    return was_left && !is_complete(round) && round->role != ROLE_FINALIZE;
+}
+
+void rounds_release(struct rounds *rounds, struct round *round)
+{
+    if (--round->references)
+        return;
+
+    rounds->had_gaps |= has_gap(round);
+    if (round->id)
+        map_take(&rounds->by_id, round->id);
+    clear_round(round);
+    pool_give_back(&rounds->round_pool, round);
+}
+
+struct member *rounds_add_member(struct rounds *rounds, struct member member)
+{
+    struct member *const added = pool_take(&rounds->member_pool);
+    *added = member;
+    return added;
+}
+
+void rounds_drop_member(struct rounds *rounds, struct member *member)
+{
+    rounds_release(rounds, member->round);
+    pool_give_back(&rounds->member_pool, member);
+}
+
+uint64_t rounds_deadline(const struct rounds *rounds, const struct attendance *attendance)
+{
+    const uint64_t by_clocks = attendance->first_left_needing_all_ns + rounds->tolerance_ns;
+    return MAX(attendance->first_left_ns, MIN(by_clocks, rounds->gaps_since_ns));
+}
+
+bool rounds_is_closed(const struct rounds *rounds, const struct round *round)
+{
+    return is_complete(round) || rounds_deadline(rounds, &round->attendance) < rounds->horizon_ns;
 }
 
 bool rounds_had_gaps(const struct rounds *rounds)
 {
-    for (size_t i = 0; i < rounds->series.capacity; i++) {
-        const struct series *const series = series_at(rounds->series.slots[i].value);
-        const struct round *const oldest = series ? series->rounds[series->first_open] : NULL;
-        if (oldest && oldest->was_left && oldest->traits.role != ROLE_FINALIZE)
+    for (size_t i = 0; i < rounds->by_id.capacity; i++)
+        if (rounds->by_id.slots[i].value && has_gap(address_in(rounds->by_id.slots[i].value)))
             return true;
-    }
     return rounds->had_gaps;
 }
 
-/* NONE if the task is no member. The group's size is known after this. */
-static uint32_t find_position(struct rounds *rounds, uint32_t index, uint32_t task)
+/* The last so far may stay the last, if others never come. */
+static bool is_last_or_root(const struct round *round, uint32_t row)
 {
-    if (!rounds->group_sizes[index]) {
-        const struct group *const group = &rounds->model->groups[index];
-        const uint32_t highest = highest_task(rounds->model, group->application);
-        for (size_t i = 0; i < group->size; i++)
-            if (group->tasks[i] >= 1 && group->tasks[i] <= highest)
-                index_put(&rounds->positions, pair_key(index, group->tasks[i]),
-                          rounds->group_sizes[index]++);
+    return row == round->attendance.last.row || row == round->attendance.root.row;
+}
+
+bool member_may_be_awaited(const struct member *member)
+{
+    const struct round *const round = member->round;
+    return is_last_or_root(round, member->row) &&
+           round->attendance.first_entered_ns < member->entered;
+}
+
+static void wake_blocked(struct rounds *rounds, struct round *round)
+{
+    for (size_t i = 0; i < round->blocked_count; i++)
+        actions_wake(rounds->actions, round->blocked_rows[i]);
+
+    free(round->blocked_rows);
+    round->blocked_rows = NULL;
+    round->blocked_count = 0;
+}
+
+static void add_arrival(struct rounds *rounds, struct round *round, const struct arrival *arrival)
+{
+    if (arrival->row == round->attendance.last.row)
+        arrival_copy(&round->last, arrival);
+    if (arrival->row == round->attendance.root.row)
+        arrival_copy(&round->root, arrival);
+    wake_blocked(rounds, round);
+}
+
+static void add_ideal_time(struct rounds *rounds, struct round *round, uint32_t count,
+                           uint64_t ideal_time)
+{
+    round->ideal_time = MAX(round->ideal_time, ideal_time);
+    round->arrived += count;
+    if (round->arrived == round->team->size)
+        wake_blocked(rounds, round);
+}
+
+static void tell_workers(struct rounds *rounds, const struct round *round,
+                         const struct arrival *arrival, bool are_all_here)
+{
+    for (size_t i = 0; i < round->team->worker_count; i++) {
+        const uint32_t worker = round->team->workers[i];
+        if (worker == rounds->mail->workers->rank)
+            continue;
+
+        if (arrival) {
+            struct parcel *const parcel = mail_begin(rounds->mail, worker, MAIL_ROUND_ARRIVAL);
+            PARCEL_PUT(parcel, round->id);
+            arrival_put(parcel, arrival);
+        }
+        if (are_all_here) {
+            struct parcel *const parcel = mail_begin(rounds->mail, worker, MAIL_ROUND_IDEAL);
+            PARCEL_PUT(parcel, round->id);
+            PARCEL_PUT(parcel, round->own_ideal_time);
+            parcel_put_number(parcel, round->own_arrived);
+        }
     }
-    return index_find(&rounds->positions, pair_key(index, task));
 }
 
-static uint32_t find_job_group(const struct rounds *rounds, uint32_t row)
+void rounds_arrive(struct rounds *rounds, const struct member *member,
+                   const struct arrival *arrival)
 {
-    const struct row *const thread = &rounds->model->rows[row];
-    return index_find(&rounds->job_groups, pair_key(thread->application, thread->task));
+    struct round *const round = member->round;
+    const bool is_needed = is_last_or_root(round, member->row);
+    if (is_needed)
+        add_arrival(rounds, round, arrival);
+
+    round->own_ideal_time = MAX(round->own_ideal_time, arrival->ideal_time);
+    const bool are_all_here = ++round->own_arrived == round->team->own_size;
+    if (are_all_here)
+        add_ideal_time(rounds, round, round->own_arrived, round->own_ideal_time);
+
+    if (is_needed || are_all_here)
+        tell_workers(rounds, round, is_needed ? arrival : NULL, are_all_here);
 }
 
-static bool takes_members(const struct rounds *rounds, const struct round *round, uint64_t now)
+void rounds_read_arrival(struct rounds *rounds, struct parcel *parcel)
 {
-    if (round->arrived == round->size)
+    struct round *const round = rounds_find(rounds, parcel_take_number(parcel));
+    struct arrival arrival = arrival_take(parcel);
+    if (round)
+        add_arrival(rounds, round, &arrival);
+    arrival_clear(&arrival);
+}
+
+void rounds_read_ideal(struct rounds *rounds, struct parcel *parcel)
+{
+    struct round *const round = rounds_find(rounds, parcel_take_number(parcel));
+    const uint64_t ideal_time = parcel_take_number(parcel);
+    const uint64_t count = parcel_take_number(parcel);
+    if (round)
+        add_ideal_time(rounds, round, (uint32_t)count, ideal_time);
+}
+
+static bool is_root(const struct member *member)
+{
+    return member->round->attendance.root.row == member->row;
+}
+
+static bool have_all_entered(const struct round *round, uint64_t time)
+{
+    return is_complete(round) && round->attendance.last.time <= time;
+}
+
+bool member_can_end(const struct member *member, uint64_t time)
+{
+    const struct round *const round = member->round;
+    if (round->role == ROLE_FROM_ROOT)
+        return round->attendance.root.time <= time;
+    if (round->role == ROLE_TO_ROOT && !is_root(member))
+        return true;
+    return have_all_entered(round, time);
+}
+
+bool rounds_is_decided_for(const struct rounds *rounds, const struct member *member)
+{
+    return !member->needs_all || rounds_is_closed(rounds, member->round);
+}
+
+/* Whom a member depends on, and how. */
+struct partners {
+    enum wait_kind kind;
+    bool waits_for_last, waits_for_root;
+    bool is_bound_by_all, is_bound_by_root; /* on an ideal network */
+};
+
+/* It counts only on what had happened by that time, so the horizon has no say. */
+static struct partners find_partners(const struct rounds *rounds, const struct member *member,
+                                     uint64_t time)
+{
+    const struct round *const round = member->round;
+    const bool has_root = round->attendance.root.time <= time;
+    const bool has_last = member->needs_all || have_all_entered(round, time) ||
+                          rounds_deadline(rounds, &round->attendance) <= time;
+    const bool has_all = has_last && is_complete(round);
+
+    if (round->role == ROLE_FROM_ROOT && !is_root(member))
+        return (struct partners){
+            .kind = WAIT_LATE_BROADCAST, .waits_for_root = has_root, .is_bound_by_root = has_root};
+
+    /* In a tree, a sender may be held up by any member, but only the data's size binds it. */
+    if (round->role == ROLE_FROM_ROOT)
+        return (struct partners){.kind = WAIT_LATE_RECEIVER,
+                                 .waits_for_last = has_last,
+                                 .is_bound_by_all = has_all && member->is_large};
+    if (round->role == ROLE_TO_ROOT && !is_root(member))
+        return (struct partners){.kind = WAIT_LATE_RECEIVER,
+                                 .waits_for_last = has_last,
+                                 .waits_for_root = has_root && !has_last,
+                                 .is_bound_by_root = has_root && member->is_large};
+
+    struct partners all = {
+        .kind = WAIT_COLLECTIVE, .waits_for_last = has_last, .is_bound_by_all = has_all};
+    if (round->role == ROLE_TO_ROOT)
+        all.kind = WAIT_EARLY_REDUCE;
+    else if (round->role == ROLE_FINALIZE)
+        all.kind = WAIT_FINALIZE;
+    return all;
+}
+
+static bool is_arrival_of(const struct arrival *arrival, struct entry entry)
+{
+    return arrival->is_known && arrival->row == entry.row;
+}
+
+static bool have_arrived(const struct round *round, const struct partners *partners)
+{
+    if (partners->is_bound_by_all && round->arrived < round->team->size)
         return false;
-    if (!round->was_left || !(round->needs_all || rounds->expects_gaps))
-        return true;
-    return now <= round->first_left_ns + rounds->tolerance_ns;
+    if (partners->waits_for_last && !is_arrival_of(&round->last, round->attendance.last))
+        return false;
+
+    const bool needs_root = partners->waits_for_root || partners->is_bound_by_root;
+    return !needs_root || is_arrival_of(&round->root, round->attendance.root);
 }
 
-static void close_rounds(struct rounds *rounds, struct series *series, uint64_t now)
+bool rounds_find_dependency(const struct rounds *rounds, const struct member *member, uint64_t time,
+                            struct dependency *dependency)
 {
-    for (; series->first_open < series->count; series->first_open++) {
-        struct round *const round = series->rounds[series->first_open];
-        if (takes_members(rounds, round, now))
-            break;
-
-        if (round->arrived < round->size && round->traits.role != ROLE_FINALIZE)
-            rounds->had_gaps = true;
-        rounds->open_count--;
-        round_release(round);
+    struct round *const round = member->round;
+    const struct partners partners = find_partners(rounds, member, time);
+    if (!have_arrived(round, &partners)) {
+        *APPEND(round->blocked_rows, round->blocked_count) = member->row;
+        return false;
     }
 
-    const size_t open = series->count - series->first_open;
-    if (series->first_open > open) {
-        memmove(series->rounds, series->rounds + series->first_open, open * sizeof(void *));
-        series->base += series->first_open;
-        series->first_open = 0;
-        series->count = open;
-    }
+    *dependency = (struct dependency){.kind = partners.kind};
+    if (partners.waits_for_last)
+        dependency->arrival = &round->last;
+    else if (partners.waits_for_root)
+        dependency->arrival = &round->root;
+
+    if (partners.is_bound_by_all)
+        dependency->ideal_time = round->ideal_time;
+    else if (partners.is_bound_by_root)
+        dependency->ideal_time = round->root.ideal_time;
+    return true;
 }
 
-/* The index of the round that the member's next call belongs to, which may not exist yet. */
-static size_t next_index(const struct series *series, uint32_t position)
+bool member_is_opaque(const struct member *member)
 {
-    const uint64_t number = MAX(series->next_numbers[position], series->base + series->first_open);
-    return (size_t)(number - series->base);
+    const enum call_role role = member->round->role;
+    const bool receives_from_many =
+        role == ROLE_ALL_TO_ALL || (role == ROLE_TO_ROOT && is_root(member));
+    return receives_from_many && !member->needs_all &&
+           !have_all_entered(member->round, member->left);
 }
 
-/* Does nothing but note it if too many are open. */
-static void open_round(struct rounds *rounds, struct series *series,
-                       const struct call_traits *traits, uint32_t size)
+bool member_gathered(const struct member *member, struct gathering *gathering)
 {
-    if (rounds->open_count == OPEN_ROUNDS_MAX) {
-        rounds->had_gaps = true;
-        rounds_expect_gaps(rounds);
-        return;
-    }
+    const struct round *const round = member->round;
+    const struct attendance *const all = &round->attendance;
+    if (round->role == ROLE_FINALIZE || !have_all_entered(round, all->first_left_ns))
+        return false;
 
-    struct round *const round = xcalloc(1, sizeof *round);
-    *round = (struct round){.traits = *traits, .references = 1, .size = size};
-    *APPEND(series->rounds, series->count) = round;
-    rounds->open_count++;
-}
-
-static void add_member(struct rounds *rounds, struct round *round, const struct event *event,
-                       const struct arrival *arrival)
-{
-    const bool moves_data = event->collective.received_bytes > 0;
-    if (round->traits.synchronous && !round->traits.nonblocking)
-        round->needs_all |= round->traits.is_barrier || moves_data;
-    round->is_large |= event->collective.sent_bytes >= RENDEZVOUS_BYTES;
-
-    /* Nobody waits for the first, whose path would only be kept for nothing. */
-    struct arrival kept = *arrival;
-    if (!round->arrived)
-        kept.path = NULL;
-    arrival_copy(&round->latest, &kept);
-    if (event->collective.root == rounds->model->rows[event->row].task) {
-        arrival_copy(&round->root, &kept);
-        round->has_root = true;
-    }
-
-    round->latest_ideal_time = MAX(round->latest_ideal_time, arrival->ideal_time);
-    round->arrivals_ns += arrival->time;
-    round->arrived++;
-    round->references++;
-    if (round->arrived < round->size || round->was_left || round->traits.nonblocking)
-        return;
-
-    const struct group *const groups = rounds->model->groups;
-    const uint32_t job = find_job_group(rounds, event->row);
-    round->has_gathered = true;
-    round->gathering = (struct gathering){
-        .time = arrival->time,
-        .waited_ns = round->size * arrival->time - round->arrivals_ns,
-        .last_row = event->row,
-        .of_whole_job = job != NONE && groups[job].size == groups[event->collective.group].size};
-}
-
-struct round *rounds_join(struct rounds *rounds, const struct event *event,
-                          const struct call_traits *traits, const struct arrival *arrival)
-{
-    const uint32_t group = event->collective.group;
-    if (group == NONE)
-        return NULL;
-
-    const uint32_t position = find_position(rounds, group, rounds->model->rows[event->row].task);
-    const uint32_t size = rounds->group_sizes[group];
-    if (position == NONE || size < 2)
-        return NULL;
-
-    const uint32_t form = 2U * traits->operation + traits->nonblocking;
-    const uint64_t key =
-        hash_mix(hash_mix(0, event->collective.communicator), pair_key(group, form));
-    struct series *series = series_at(map_get(&rounds->series, key));
-    if (!series) {
-        series = xcalloc(1, sizeof *series + size * sizeof *series->next_numbers);
-        xmap_put(&rounds->series, key, (uintptr_t)series);
-    }
-
-    close_rounds(rounds, series, event->time);
-    const size_t index = next_index(series, position);
-    if (index == series->count)
-        open_round(rounds, series, traits, size);
-
-    struct round *round = NULL;
-    if (index < series->count) {
-        round = series->rounds[index];
-        series->next_numbers[position] = series->base + index + 1;
-        add_member(rounds, round, event, arrival);
-    }
-
-    close_rounds(rounds, series, event->time);
-    if (!series->count)
-        free_series(series_at(map_take(&rounds->series, key)));
-    return round;
-}
-
-struct round *rounds_join_finalize(struct rounds *rounds, const struct arrival *arrival)
-{
-    const struct event event = {
-        .time = arrival->time,
-        .row = arrival->row,
-        .kind = EVENT_COLLECTIVE,
-        .collective = {.group = find_job_group(rounds, arrival->row), .root = NONE}};
-    const struct call_traits traits = {.role = ROLE_FINALIZE, .operation = OPERATION_FINALIZE};
-    return rounds_join(rounds, &event, &traits, arrival);
-}
-
-void round_leave(struct round *round, uint64_t now)
-{
-    if (!round->was_left)
-        round->first_left_ns = now;
-    round->was_left = true;
-}
-
-bool round_needs_all(const struct round *round)
-{
-    return round->needs_all;
-}
-
-struct dependency round_dependency(const struct round *round, uint32_t row)
-{
-    const enum call_role role = round->traits.role;
-    const bool is_root = round->has_root && round->root.row == row;
-    struct dependency on_all = {
-        .arrival = &round->latest, .kind = WAIT_COLLECTIVE, .ideal_time = round->latest_ideal_time};
-    struct dependency on_root = {.arrival = &round->root, .ideal_time = round->root.ideal_time};
-
-    if (role == ROLE_FROM_ROOT && !is_root) {
-        on_root.kind = WAIT_LATE_BROADCAST;
-        return on_root;
-    }
-    if (role == ROLE_TO_ROOT && is_root) {
-        on_all.kind = WAIT_EARLY_REDUCE;
-        return on_all;
-    }
-    if (role == ROLE_FROM_ROOT || role == ROLE_TO_ROOT) {
-        /* In a tree, a sender may be held up by any member, but only the data's size binds it. */
-        const uint64_t receivers_time = is_root ? on_all.ideal_time : on_root.ideal_time;
-        on_all.kind = WAIT_LATE_RECEIVER;
-        on_all.ideal_time = round->is_large ? receivers_time : 0;
-    } else if (role == ROLE_FINALIZE) {
-        on_all.kind = WAIT_FINALIZE;
-    }
-    return on_all;
-}
-
-bool round_can_end(const struct round *round, uint32_t row)
-{
-    const bool is_root = round->has_root && round->root.row == row;
-    if (round->traits.role == ROLE_FROM_ROOT)
-        return round->has_root;
-    if (round->traits.role == ROLE_TO_ROOT && !is_root)
-        return true;
-    return round->arrived == round->size;
-}
-
-const struct gathering *round_gathering(const struct round *round)
-{
-    return round->has_gathered && round->traits.role != ROLE_FINALIZE ? &round->gathering : NULL;
+    *gathering = (struct gathering){.time = all->last.time,
+                                    .waited_ns = all->count * all->last.time - all->entered_sum_ns,
+                                    .last_row = all->last.row};
+    return true;
 }

@@ -18,8 +18,7 @@ struct last_sample {
 struct work {
     const struct model *model;
     const struct thread *threads;
-    struct causes *causes;
-    struct replay *replay;
+    struct call_tracker *tracker;
     struct last_sample *samples; /* for each row; NULL without a profile */
 };
 
@@ -53,14 +52,12 @@ struct code_description work_describe(const struct model *model, uint32_t code)
     return (struct code_description){.name = function->name, .kind = "function"};
 }
 
-struct work *work_create(const struct pass_input *input, struct causes *causes,
-                         struct replay *replay)
+struct work *work_create(const struct pass_input *input, struct call_tracker *tracker)
 {
     struct work *const work = xcalloc(1, sizeof *work);
     work->model = input->model;
     work->threads = input->threads;
-    work->causes = causes;
-    work->replay = replay;
+    work->tracker = tracker;
     if (input->model->code)
         work->samples = xcalloc(input->model->row_count, sizeof *work->samples);
     return work;
@@ -75,7 +72,7 @@ void work_destroy(struct work *work)
 static void add_work(struct work *work, uint32_t row, uint32_t code, uint64_t since, uint64_t until)
 {
     if (until > since)
-        causes_work(work->causes, row, code, (struct stretch){since, until, until - since});
+        call_tracker_add_work(work->tracker, row, code, since, until);
 }
 
 /* A region that the user has named keeps that name. */
@@ -88,7 +85,7 @@ static bool is_named_by_samples(const struct model *model, uint32_t region)
 
 void work_take_span(struct work *work, const struct span *span)
 {
-    if (!replay_take_span(work->replay, span))
+    if (!call_tracker_take_span(work->tracker, span))
         return;
 
     const struct last_sample *const last = work->samples ? &work->samples[span->row] : NULL;
@@ -130,7 +127,7 @@ void work_take_address(struct work *work, const struct event *event)
         return;
     if (span.until < event->time || !is_named_by_samples(work->model, span.region))
         return;
-    if (!replay_take_span(work->replay, &span))
+    if (!call_tracker_take_span(work->tracker, &span))
         return;
 
     struct last_sample *const last = &work->samples[event->row];

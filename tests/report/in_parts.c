@@ -1,7 +1,7 @@
 /* in_parts INPUT WORKERS CURVES [TARGET_CURVES]: the report's JSON and then its plots, from an
  * analysis by so many workers. Unlike uncover-report, it also shares a foreign trace, and uses more
  * workers than there are nodes. One worker asks for the tables while the events come, which must
- * change nothing. */
+ * change nothing. SLICE_EVENTS in the environment sets the size of the slices. */
 #include <err.h>
 #include <stdlib.h>
 
@@ -91,6 +91,8 @@ int main(int argc, char **argv)
         .input = {.runs = &argv[1], .run_count = 1, .profile = true, .profiler_messages = true},
         .options = {
             .curves = curves, .target_curves = target, .cpu_ghz = CPU_GHZ, .with_plots = true}};
+    if (getenv("SLICE_EVENTS"))
+        job.options.slice_events = strtoul(getenv("SLICE_EVENTS"), NULL, 10);
     if (text_ends_with(argv[1], ".prv"))
         job.input = (struct timeline_input){.foreign = argv[1], .profile = true};
 

@@ -8,13 +8,19 @@ import sys
 CALLS = {
     50000001: {"Send": 1, "Recv": 2, "Isend": 3, "Irecv": 4, "Wait": 5, "Waitall": 6, "Ssend": 34,
                "Test": 39, "Probe": 61},
-    50000002: {"Bcast": 7, "Barrier": 8, "Reduce": 9, "Allreduce": 10, "Iallreduce": 155},
+    50000002: {"Bcast": 7, "Barrier": 8, "Reduce": 9, "Allreduce": 10, "Scan": 30,
+               "Iallreduce": 155},
     50000003: {"Init": 31, "Finalize": 32},
     50000004: {"Win_fence": 68},
 }
 FUNCTIONS = ["solve", "pack", "output"] + [f"kernel{i}" for i in range(400)]
 USER_FUNCTION = 60000019
-RUNNING, WAITING, OTHER = 1, 8, 15
+RUNNING, WAITING, HIDDEN, OTHER = 1, 8, 14, 15
+
+
+def time_and_task(record):
+    """The order of a run's events, which several workers keep."""
+    return record[0], int(record[1].split(":")[3])
 
 
 class Job:
@@ -26,6 +32,7 @@ class Job:
         self.now = [0] * size
         self.records = []
         self.groups = [tuple(self.ranks)]
+        self.nodes = [0] * size
         for rank in self.ranks:
             self.call(rank, "Init", 1000)
 
@@ -75,6 +82,8 @@ class Job:
                 ready = entered[root]
             elif name == "Iallreduce" or (name == "Reduce" and rank != root):
                 ready = 0
+            elif name == "Scan":
+                ready = max(entered[other] for other in members if other <= rank)
             pairs = f":50100001:8:50100002:8:50100004:{self.groups.index(members) + 1}"
             self.call(rank, name, ready, pairs + (":50100003:1" if rank == root else ""))
         return max(entered.values())
@@ -88,12 +97,15 @@ class Job:
 
     def write(self):
         size = len(self.ranks)
+        nodes = range(max(self.nodes) + 1)
+        cpus = ",".join(str(self.nodes.count(node)) for node in nodes)
+        tasks = ",".join(f"1:{node + 1}" for node in self.nodes)
         with open("t.prv", "w") as out:
-            print(f"#Paraver (01/01/2025 at 10:00):{max(self.now)}_us:1({size}):1:"
-                  f"{size}({','.join(['1:1'] * size)}),{len(self.groups)}", file=out)
+            print(f"#Paraver (01/01/2025 at 10:00):{max(self.now)}_us:{len(nodes)}({cpus}):1:"
+                  f"{size}({tasks}),{len(self.groups)}", file=out)
             for number, group in enumerate(self.groups, 1):
                 print("c:1", number, len(group), *(rank + 1 for rank in group), sep=":", file=out)
-            for _, line in sorted(self.records, key=lambda record: record[0]):
+            for _, line in sorted(self.records, key=time_and_task):
                 print(line, file=out)
 
         with open("t.pcf", "w") as out:
@@ -105,7 +117,8 @@ class Job:
                 print(*(f"{value} {name}" for name, value in names.items()), "", sep="\n", file=out)
 
         with open("t.row", "w") as out:
-            print("LEVEL NODE SIZE 1\nhost", file=out)
+            print(f"LEVEL NODE SIZE {len(nodes)}", *(f"host{node}" for node in nodes), sep="\n",
+                  file=out)
 
 
 def chain(job, _):
@@ -247,15 +260,79 @@ def planted(job, chance):
     return {"rank": slow[0], "name": slow[1], "ways": ways}
 
 
+def poll(job, chance, rank, ready):
+    while job.now[rank] < ready:
+        if chance.random() < 0.5:
+            job.call(rank, "Test")
+        job.span(rank, job.now[rank] + chance.randint(1, 30), chance.choice([WAITING, RUNNING]))
+
+
+def use_requests(job, chance, way):
+    sender, receiver = chance.sample(job.ranks, 2)
+    if way == "polled receive":
+        poll(job, chance, receiver, job.now[sender])
+        job.receive(receiver, [job.send(sender)], chance.choice(["Test", "Recv"]))
+    elif way == "large send":
+        message = job.send(sender, "Isend", size=1 << 20)
+        if chance.random() < 0.5:
+            poll(job, chance, sender, job.now[receiver])
+        job.call(sender, "Wait", job.now[receiver])
+        job.receive(receiver, [message])
+    elif way == "all to one":
+        others = [rank for rank in job.ranks if rank != receiver]
+        job.receive(receiver, [job.send(rank, "Isend") for rank in others], "Waitall")
+    else:
+        ready = job.collective("Iallreduce")
+        for rank in job.ranks:
+            job.call(rank, chance.choice(["Wait", "Waitall"]), ready)
+
+
+def anything(job, chance):
+    """All ways to communicate, on several nodes, with many equal times."""
+    job.nodes = [rank * 7 // max(len(job.ranks), 7) for rank in job.ranks]
+    job.latency *= chance.choice([0, 1])
+    for _ in range(80):
+        for rank in job.ranks:
+            job.work(rank, chance.choice(FUNCTIONS[:3]), chance.choice([0, 10, 10, 20, 200]))
+        if chance.random() < 0.4:
+            use_requests(job, chance, chance.choice(
+                ["polled receive", "large send", "all to one", "started collective"]))
+        else:
+            communicate(job, chance, chance.choice(
+                ["ring", "shuffle", "pairs", "Barrier", "Allreduce", "Bcast", "Reduce", "Scan"]))
+
+
+def damaged(job, chance):
+    """The same with calls that are hidden or missing, and with calls that need each other."""
+    anything(job, chance)
+    for _ in range(3):
+        first, second = chance.sample(job.ranks, 2)
+        now = max(job.now)
+        for rank in (first, second):
+            job.call(rank, "Recv", now + 1)
+        for rank, other in ((first, second), (second, first)):
+            end = job.now[rank]
+            job.call(rank, "Send")
+            job.records.append(
+                (end, f"3:0:1:{rank + 1}:1:{end}:{end}:0:1:{other + 1}:1:{now}:{end}:8:0"))
+
+        job.span(first, job.now[first] + 10, chance.choice([HIDDEN, RUNNING, RUNNING]))
+        anything(job, chance)
+
+    job.records = [(time, line) for time, line in job.records
+                   if ":50100004:" not in line or chance.random() < 0.99]
+
+
 def simulate(pattern, seed, latency):
     chance = random.Random(seed)
-    job = Job(chance.randint(3, 16) if pattern is planted else 4, latency)
+    job = Job(chance.randint(3, 16) if pattern in (planted, anything, damaged) else 4, latency)
     facts = pattern(job, chance) or {}
     return job, {**facts, "seconds": job.finalize() / 1e6}
 
 
 def main():
-    patterns = (chain, kinds, turns, two_jobs, fences, phases, many_functions, planted)
+    patterns = (chain, kinds, turns, two_jobs, fences, phases, many_functions, planted, anything,
+                damaged)
     pattern = next(pattern for pattern in patterns if pattern.__name__ == sys.argv[1])
     seed = int(sys.argv[2]) if len(sys.argv) > 2 else 0
 

@@ -64,6 +64,30 @@ test_random_patterns_give_the_planted_delay_and_the_ideal_time() {
     done
 }
 
+# shared_waits WORKERS SLICE_EVENTS: what the waits give for t.prv.
+shared_waits() {
+    SLICE_EVENTS=$2 "$BUILD/tests/report/in_parts" t.prv "$1" curves | jq -cs ".[0] | $OF_WAITS"
+}
+
+test_random_programs_give_the_same_for_any_workers_and_slices() {
+    local OF_WAITS='.waits, .delays, .critical_path, .efficiency, .threads' seed pattern sharing
+    small_curves
+    for seed in $(seq "${SEEDS:-3}"); do
+        for pattern in anything damaged; do
+            simulated $pattern "$seed"
+            holds report.json '([.waits[].seconds] | add) as $all |
+                $all > 0 and ($all - ([.delays[].caused_seconds] | add) | fabs < 1e-9)'
+
+            jq -c "$OF_WAITS" report.json >expected
+            for sharing in '1 1' '2 0' '3 100' '7 20'; do
+                echo "$pattern $seed on $sharing"
+                # shellcheck disable=SC2086
+                shared_waits $sharing | diff expected -
+            done
+        done
+    done
+}
+
 test_a_cause_that_moves_is_blamed_for_its_own_phase() {
     simulated phases
     holds report.json '[.delays[:2][] | [.rank, .name, .percent > 47]] | sort ==
