@@ -201,7 +201,7 @@ static int analyse(const struct reporter *reporter, char **paths, size_t count,
         return error_set(error, "cannot open %s: %m", task.input.foreign);
 
     uint32_t threads = 1;
-    if (reporter->workers->size == 1 && !is_streamed(request) && request->threads)
+    if (reporter->workers->size == 1 && !is_streamed(request))
         threads = timeline_count_threads(&task.input, request->threads);
 
     const int result = threads > 1 ? workers_run_threads(threads, analyse_as_worker, &task)

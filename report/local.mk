@@ -46,7 +46,7 @@ report/embedded.c: report/page/page.css $(page_scripts) schemas/report.schema.js
 	    $(call embed,comparison_schema,schemas/comparison.schema.json); } >$@.new && mv $@.new $@
 
 dist_man_MANS += report/uncover-report.1
-TESTS += tests/report/report.sh tests/report/text.sh
+TESTS += tests/report/report.sh tests/report/sharing.sh tests/report/text.sh
 dist_doc_DATA += doc/report.md doc/report.png doc/walkthrough.md
 TESTS += tests/report/calls.sh tests/report/ranks.sh tests/report/comparing.sh
 dist_doc_DATA += doc/ranks.md doc/comparing.md
