@@ -76,6 +76,11 @@ TESTS += tests/report/page_unit
 tests_report_page_unit_LDADD = $(bin_uncover_report_LDADD) $(CMOCKA_LIBS)
 tests_report_page_unit_DEPENDENCIES = $(bin_uncover_report_DEPENDENCIES)
 
+check_PROGRAMS += tests/report/workers_unit
+TESTS += tests/report/workers_unit
+tests_report_workers_unit_LDADD = $(bin_uncover_report_LDADD) $(CMOCKA_LIBS)
+tests_report_workers_unit_DEPENDENCIES = $(bin_uncover_report_DEPENDENCIES)
+
 check_PROGRAMS += tests/report/placement_unit
 TESTS += tests/report/placement_unit
 tests_report_placement_unit_LDADD = $(bin_uncover_report_LDADD) $(CMOCKA_LIBS)

@@ -107,8 +107,7 @@ static void pack(const void *state, struct parcel *parcel)
             continue;
 
         sparse_put_key(parcel, node);
-        PARCEL_PUT(parcel, pairs->count);
-        parcel_put(parcel, pairs->all, pairs->count * sizeof *pairs->all);
+        bounded_sums_put(parcel, pairs);
     }
     sparse_put_key(parcel, NONE);
 }
@@ -117,12 +116,8 @@ static void join(void *state, struct parcel *parcel)
 {
     struct message_pairs *const pass = state;
 
-    for (uint32_t node; sparse_take_key(parcel, &node);) {
-        struct bounded_sums *const pairs = &pass->of_node[node];
-        PARCEL_TAKE(parcel, pairs->count);
-        pairs->all = xcalloc(pairs->count, sizeof *pairs->all);
-        parcel_take(parcel, pairs->all, pairs->count * sizeof *pairs->all);
-    }
+    for (uint32_t node; sparse_take_key(parcel, &node);)
+        bounded_sums_take(parcel, &pass->of_node[node]);
 }
 
 static void add_pair(struct tables *tables, const struct row *rows, const struct bounded_sum *pair)

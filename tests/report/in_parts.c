@@ -1,4 +1,4 @@
-/* in_parts INPUT WORKERS CURVES [TARGET_CURVES]: the report's JSON and then its plots, from an
+/* in_parts INPUT WORKERS CURVES: the report's JSON and then its plots, from an
  * analysis by so many workers. Unlike uncover-report, it also shares a foreign trace, and uses more
  * workers than there are nodes. One worker asks for the tables while the events come, which must
  * change nothing. SLICE_EVENTS in the environment sets the size of the slices. */
@@ -82,15 +82,13 @@ static struct curves *load(const char *path)
 
 int main(int argc, char **argv)
 {
-    if (argc != 4 && argc != 5)
-        errx(2, "usage: in_parts INPUT WORKERS CURVES [TARGET_CURVES]");
+    if (argc != 4)
+        errx(2, "usage: in_parts INPUT WORKERS CURVES");
 
     struct curves *const curves = load(argv[3]);
-    struct curves *const target = argc == 5 ? load(argv[4]) : NULL;
     struct job job = {
         .input = {.runs = &argv[1], .run_count = 1, .profile = true, .profiler_messages = true},
-        .options = {
-            .curves = curves, .target_curves = target, .cpu_ghz = CPU_GHZ, .with_plots = true}};
+        .options = {.curves = curves, .cpu_ghz = CPU_GHZ, .with_plots = true}};
     if (getenv("SLICE_EVENTS"))
         job.options.slice_events = strtoul(getenv("SLICE_EVENTS"), NULL, 10);
     if (text_ends_with(argv[1], ".prv"))
@@ -99,6 +97,5 @@ int main(int argc, char **argv)
     const int result = workers_run_threads((uint32_t)strtoul(argv[2], NULL, 10), analyse, &job);
 
     curves_free(curves);
-    curves_free(target);
     return result;
 }

@@ -234,12 +234,12 @@ test_a_run_and_its_trace_give_the_same_report() {
 # joins_to_the_whole INPUT: leaves the joined report in joined.json.
 joins_to_the_whole() {
     report "$1" --curves curves --cpu-ghz 2
-    "$BUILD/tests/report/in_parts" "$1" 1 curves | jq -s '.[0]' | diff <(jq . report.json) -
+    "$BUILD/tests/report/in_parts" "$1" 1 curves >alone
+    "$BUILD/tests/report/in_parts" "$1" 2 curves | cmp - alone
+    "$BUILD/tests/report/in_parts" "$1" 11 curves | cmp - alone
 
-    "$BUILD/tests/report/in_parts" "$1" 2 curves >parts
-    "$BUILD/tests/report/in_parts" "$1" 11 curves | cmp - parts
-    jq -s '.[0]' parts >joined.json
-    diff <(jq '.regions, .sockets, .counters' report.json) <(jq '.regions, .sockets, .counters' joined.json)
+    jq -s '.[0]' alone >joined.json
+    jq . report.json | diff - joined.json
 }
 
 test_the_nodes_analysed_apart_join_to_the_whole() {
