@@ -1,8 +1,8 @@
 #include "tracer/symbols.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
-#include <link.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -49,9 +49,11 @@ const char *symbols_find(const uint8_t *image, size_t size, uint64_t address, ui
         return NULL;
 
     const Elf64_Shdr *sections = (const Elf64_Shdr *)(image + header->e_shoff);
+
+    /* The full table comes after the dynamic one, and begins with the local functions. */
     const char *name = NULL;
-    for (size_t i = 0; !name && i < header->e_shnum; i++) {
-        const Elf64_Shdr *table = &sections[i];
+    for (size_t i = header->e_shnum; !name && i > 0; i--) {
+        const Elf64_Shdr *table = &sections[i - 1];
         const bool has_symbols = table->sh_type == SHT_SYMTAB || table->sh_type == SHT_DYNSYM;
         if (has_symbols && table->sh_link < header->e_shnum)
             name = search_table(image, size, table, &sections[table->sh_link], address, offset);
@@ -119,20 +121,19 @@ static void print_name(const char *name, uint64_t offset, char *text, size_t siz
     free(demangled);
 }
 
-void symbols_describe(const void *address, char *text, size_t size)
+void symbols_describe(const struct loaded *object, const void *address, char *text, size_t size)
 {
-    Dl_info info;
-    struct link_map *object = NULL;
-    if (!dladdr1(address, &info, (void **)&object, RTLD_DL_LINKMAP) || !object) {
+    if (!object->segments) {
         snprintf(text, size, "%p", address);
         return;
     }
 
     /* This stays if the file gives no name. */
-    const uint64_t in_file = (uintptr_t)address - object->l_addr;
-    snprintf(text, size, "%s+%#lx", basename(info.dli_fname), in_file);
+    const uint64_t in_file = (uintptr_t)address - object->base;
+    const char *file_name = *object->path ? basename(object->path) : program_invocation_short_name;
+    snprintf(text, size, "%s+%#lx", file_name, in_file);
 
-    const char *path = *object->l_name ? object->l_name : "/proc/self/exe";
+    const char *path = *object->path ? object->path : "/proc/self/exe";
     const int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return;

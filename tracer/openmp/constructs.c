@@ -60,13 +60,13 @@ static struct region *name_region(const struct loaded *object, const void *addre
         return NULL;
 
     char name[RECORD_NAME_MAX + 1];
-    symbols_describe(address, name, sizeof name);
+    symbols_describe(object, address, name, sizeof name);
 
     /* Clang's outlined functions have no name that tells where they are from. */
     if (strstr(name, ".omp_outlined") || strstr(name, "__omp_outlined")) {
         const void *starter = fork_call_find_starter(object, address);
         if (starter)
-            symbols_describe(starter, name, sizeof name);
+            symbols_describe(object, starter, name, sizeof name);
     }
 
     announce_construct(identity, address);
