@@ -60,7 +60,7 @@ static void resume(struct membership *membership)
     write_wait_now(RECORD_LEAVE, OPENMP_BARRIER);
 }
 
-static inline void record_switch(struct membership *membership, enum team_activity next)
+static ALWAYS_INLINE void record_switch(struct membership *membership, enum team_activity next)
 {
     const bool has_barriers = !membership->terms.is_alone;
 
@@ -76,6 +76,15 @@ static inline void record_switch(struct membership *membership, enum team_activi
         membership->is_in_region = false;
         membership->closed = this_thread.writer.last;
     }
+}
+
+static ALWAYS_INLINE void switch_activity(struct membership *membership, enum team_activity next)
+{
+    if (thread_enter(THREAD_OPENMP_WORKER, THIS_FRAME)) {
+        record_switch(membership, next);
+        thread_leave();
+    }
+    membership->activity = next;
 }
 
 void team_enter(struct membership_terms terms)
@@ -121,13 +130,8 @@ enum team_activity team_switch(enum team_activity activity)
     if (!membership || membership->activity == activity)
         return activity;
 
-    if (thread_enter(THREAD_OPENMP_WORKER, THIS_FRAME)) {
-        record_switch(membership, activity);
-        thread_leave();
-    }
-
     const enum team_activity before = membership->activity;
-    membership->activity = activity;
+    switch_activity(membership, activity);
     return before;
 }
 
@@ -142,7 +146,7 @@ bool team_begin_wait(void)
     if (!is_working())
         return false;
 
-    team_switch(TEAM_WAITING);
+    switch_activity(innermost(), TEAM_WAITING);
     return true;
 }
 
