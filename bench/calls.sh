@@ -1,24 +1,27 @@
 #!/bin/bash
-# What tracing costs an MPI job, beside EZTrace and, where EXTRAE_HOME is set, Extrae.
+# What tracing costs an MPI job, beside the least that a tracer can cost, EZTrace and, where
+# EXTRAE_HOME is set, Extrae. The profiler is on, as it is by default.
 # shellcheck source=bench/lib.sh
 . "$SRC/bench/lib.sh"
 
 use_mpi openmpi
 command -v eztrace >/dev/null || fail "eztrace is not installed"
 workload storm -w
+"$MPICC" -O2 -shared -fPIC -fno-plt -I"$SRC" -o floor.so "$SRC/bench/floor.c"
 cat >extrae.xml <<XML
 <trace enabled="yes" home="${EXTRAE_HOME-}" initial-mode="detail" type="paraver"><mpi enabled="yes"/></trace>
 XML
 
-# under TOOL COMMAND...: runs it on 2 ranks, in a folder that holds only what the tool wrote.
+# under TOOL COMMAND...: runs it on 2 ranks or $RANKS, in a folder that holds only what the tool wrote.
 under() {
     local -A prefixes=([none]="env" [uncover]="uncover --no-merge -o run" [eztrace]="eztrace -t openmpi"
         [extrae]="env EXTRAE_ON=1 EXTRAE_CONFIG_FILE=../extrae.xml EXTRAE_SKIP_AUTO_LIBRARY_INITIALIZE=1
-            LD_PRELOAD=${EXTRAE_HOME-}/lib/libmpitrace.so" [merged]="uncover -o run")
+            LD_PRELOAD=${EXTRAE_HOME-}/lib/libmpitrace.so" [merged]="uncover -o run"
+        [floor]="env LD_PRELOAD=$PWD/floor.so")
     rm -rf job
     mkdir job
     # shellcheck disable=SC2086 # a prefix is several words
-    (cd job && "$MPIRUN" -np 2 ${prefixes[$1]} "${@:2}" 2>../log) || fail "$1: $(<log)"
+    (cd job && "$MPIRUN" -np "${RANKS:-2}" ${prefixes[$1]} "${@:2}" 2>../log) || fail "$1: $(<log)"
 }
 
 # compare MEASURE TOOL...: runs them in turn, and sets least[TOOL], since noise only ever adds.
@@ -33,25 +36,43 @@ compare() {
     done
 }
 
+# ns_per_call TOOL ROUNDS [MODE]
 ns_per_call() {
-    # shellcheck disable=SC2086 # the mode may be no word
-    under "$1" ../storm "$rounds" $mode | awk '$1 == "ns_per_call" { print $2 }'
+    under "$1" ../storm "${@:2}" | awk '$1 == "ns_per_call" { print $2 }'
 }
 
+# added_to_a_call ROUNDS [MODE]: sets plain, floor and added to medians in ns. What a message costs
+# changes with where the host puts a virtual machine's cores, so only runs in a row are compared.
+added_to_a_call() {
+    local without with_floor with_uncover
+    for _ in {1..11}; do
+        with_floor=$(ns_per_call floor "$@")
+        without=$(ns_per_call none "$@")
+        with_uncover=$(ns_per_call uncover "$@")
+        echo "$without $(calc "$with_floor - $without") $(calc "$with_uncover - $without")"
+    done >series
+    plain=$(median 1 series) floor=$(median 2 series) added=$(median 3 series)
+}
+
+# per_call LIMIT ROUNDS [MODE]: the rounds take half a second or more, so that uncover's start is no
+# part of the figure. With one rank a core is free, and the daemon's work is no part of it either.
 per_call() {
-    local tool
-    mode=$1 rounds=$2
-    compare ns_per_call none uncover eztrace ${EXTRAE_HOME:+extrae}
-    figure "storm $mode: a call without a tracer" "${least[none]}" ns
-    for tool in uncover eztrace ${EXTRAE_HOME:+extrae}; do
-        figure "storm $mode: added by $tool" "$(calc "${least[$tool]} - ${least[none]}")" ns
+    local name="storm${3:+ $3}" tool
+    added_to_a_call "${@:2}"
+    figure "$name: a call without a tracer" "$plain" ns
+    figure "$name: added by the floor (bench/floor.c)" "$floor" ns
+    figure "$name: added by uncover" "$added" ns
+    for tool in eztrace ${EXTRAE_HOME:+extrae}; do
+        figure "$name: added by $tool" "$(calc "$(ns_per_call "$tool" $(($2 / 10)) "${@:3}") - $plain")" ns
     done
-    target "storm $mode: uncover's share of what EZTrace adds" \
-        "$(calc "(${least[uncover]} - ${least[none]}) / (${least[eztrace]} - ${least[none]})")" '<=' "$3"
+    target "$name: what uncover adds over what the floor adds" "$(calc "$added / $floor")" '<=' "$1"
+
+    RANKS=1 added_to_a_call "${@:2}"
+    figure "$name: the same on one rank ($added and $floor ns)" "$(calc "$added / $floor")"
 }
 
-per_call self 1000000 0.125
-per_call "" 300000 0.25
+per_call 1.2 20000000 self
+per_call 1.4 2000000
 
 workload many_requests
 loop_of_waits() {

@@ -23,6 +23,11 @@ calc() {
     awk "BEGIN { printf \"%.6g\", $1 }"
 }
 
+# median COLUMN FILE: of an odd number of lines.
+median() {
+    cut -d ' ' -f "$1" "$2" | sort -g | awk '{ values[NR] = $1 } END { print values[(NR + 1) / 2] }'
+}
+
 # figure WHAT VALUE [UNIT]
 figure() {
     printf '  %-68s %10s %s\n' "$1" "$2" "${3-}"

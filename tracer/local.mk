@@ -62,7 +62,7 @@ TESTS += tests/tracer/requests.sh tests/tracer/mpi4.sh tests/tracer/libraries.sh
 TESTS += tests/tracer/differential.sh tests/tracer/interposition.sh tests/tracer/reentry.sh
 BENCHES += bench/calls.sh bench/clocks.sh bench/spawn.sh
 dist_doc_DATA += doc/tracing.md
-EXTRA_DIST += bench/calls.sh bench/clocks.sh bench/spawn.sh tests/tools/prvlist \
+EXTRA_DIST += bench/calls.sh bench/floor.c bench/clocks.sh bench/spawn.sh tests/tools/prvlist \
 	tests/tools/prvpairs tests/tracer/local-calls.txt tests/tracer/plugin-lib.sh
 
 TESTS += tests/tracer/openmp.sh
