@@ -3,7 +3,7 @@
 #include <omp.h>
 #include <stdio.h>
 
-enum { ROUNDS = 1500, BARRIERS = 1000 };
+enum { ROUNDS = 500, BARRIERS = 1000 };
 
 int main(void)
 {

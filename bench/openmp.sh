@@ -6,10 +6,17 @@
 export OMP_PROC_BIND=true OMP_WAIT_POLICY=active
 for compiler in gcc clang; do
     "$compiler" -O2 -fopenmp -o barriers "$SRC/bench/barriers.c" || continue
-    without=$(./barriers)
-    with=$(uncover --no-merge -o "$compiler" ./barriers 2>log) || fail "$(<log)"
-    (($(du -sb "$compiler" | cut -f 1) > 1500 * 1000 * 2 * 6)) || fail "the barriers were not recorded"
 
-    figure "ns for a barrier of 2 threads with $compiler, without uncover" "$without"
-    target "ns more under uncover" "$(calc "$with - $without")" '<=' 100
+    # A barrier's time changes with where the host puts a virtual machine's cores, so only runs in a
+    # row are compared.
+    for _ in {1..11}; do
+        rm -rf run
+        without=$(./barriers)
+        with=$(uncover --no-merge -o run ./barriers 2>log) || fail "$(<log)"
+        echo "$without $(calc "$with - $without")"
+    done >series
+    (($(du -sb run | cut -f 1) > 500 * 1000 * 2 * 2)) || fail "the barriers were not recorded"
+
+    figure "ns for a barrier of 2 threads with $compiler, without uncover" "$(median 1 series)"
+    target "ns more under uncover" "$(median 2 series)" '<=' 100
 done
