@@ -8,8 +8,8 @@
 #include "tracer/loaded.h"
 
 /* "function", "function+0x1c" inside one, or "file+0x11a0" if the file is stripped. A name is
- * shortened to fit `size`, which is at least 64. The object holds the address, or has no segments if
- * the code was generated. */
+ * shortened to fit `size`, which is at least 64. The object holds the address, or has no segments
+ * if the code was generated. */
 void symbols_describe(const struct loaded *object, const void *address, char *text, size_t size);
 
 /* Finds the function that holds an address of an ELF image, which must be aligned and may be
