@@ -189,6 +189,9 @@ static int run_workers(struct merge_request *request, const struct workers *rank
     if (threads > 1)
         return workers_run_threads(threads, run_worker, request);
 
+    /* No file is made before all other ranks are ready to delay their signals. */
+    workers_sum(ranks, 0);
+
     const struct workers alone = {.size = 1, .threads = request->threads};
     const int status = ranks->rank == 0 ? run_worker(&alone, request) : 0;
     return (int)workers_most(ranks, (uint64_t)status);
