@@ -189,7 +189,7 @@ struct source *run_import(struct run *run, const struct timeline_input *input,
     struct source *profile =
         profile_source_create(run->layout, run->clocks.nodes, run->model, error);
     if (profile)
-        return interleave_create(&run->source, 0, profile, run->model);
+        return interleave_create(&run->source, 0, profile, NULL);
 
     run_close(run);
     return NULL;

@@ -10,7 +10,7 @@
 #include "formats/paraver/write_samples.h"
 #include "timeline/filters/sample_rows.h"
 
-/* A text that is formatted once. Copying the whole struct is quicker than copying by length. */
+/* A text that is formatted once. Copying one or both halves is quicker than copying by length. */
 struct fragment {
     char text[31];
     uint8_t length; /* 0 if it did not fit */
@@ -22,12 +22,14 @@ struct prv_lines {
     struct fragment *entries, *exits; /* of regions: ":type:value" */
     struct fragment *counters;        /* ":type" */
     bool uses_extrae_types;           /* for the profile */
+    uint32_t triples[1000];           /* the three digits of each number, the first lowest */
 };
 
 /* Times within one millisecond share all but their last six digits. */
 struct time_prefix {
     uint64_t first_ns;
     struct fragment digits;
+    const uint32_t *triples;
 };
 
 /* Space for one event's text, and for the excess of copies of fixed length. */
@@ -87,6 +89,9 @@ struct prv_lines *prv_lines_create(const struct model *model)
     lines->entries = xcalloc(model->region_count, sizeof *lines->entries);
     lines->exits = xcalloc(model->region_count, sizeof *lines->exits);
     lines->counters = xcalloc(model->counter_count, sizeof *lines->counters);
+
+    for (uint32_t i = 0; i < COUNT_OF(lines->triples); i++)
+        lines->triples[i] = ('0' + i / 100) | ('0' + i / 10 % 10) << 8 | ('0' + i % 10) << 16;
 
     lines->uses_extrae_types = !prv_has_extrae_samples(model);
     format_rows(lines->rows, model);
@@ -180,7 +185,10 @@ static char *put_signed_pair(char *out, uint32_t type, int64_t value)
 
 static inline char *put_fragment(char *out, const struct fragment *fragment)
 {
-    memcpy(out, fragment, sizeof *fragment);
+    enum { HALF = sizeof *fragment / 2 };
+    memcpy(out, fragment, HALF);
+    if (fragment->length > HALF)
+        memcpy(out + HALF, (const char *)fragment + HALF, HALF);
     return out + fragment->length;
 }
 
@@ -200,10 +208,10 @@ static inline char *put_time(char *out, const struct time_prefix *prefix, uint64
         return put_unsigned(out, time);
 
     const uint32_t rest = (uint32_t)(time - prefix->first_ns);
+    const uint64_t six = prefix->triples[rest / 1000] | (uint64_t)prefix->triples[rest % 1000] << 24;
     out = put_fragment(out, &prefix->digits);
-    out = put_two_digits(out, rest / 10000);
-    out = put_two_digits(out, rest / 100 % 100);
-    return put_two_digits(out, rest % 100);
+    memcpy(out, &six, sizeof six);
+    return out + 6;
 }
 
 static inline char *put_time_field(char *out, const struct time_prefix *prefix, uint64_t time)
@@ -382,7 +390,7 @@ void prv_lines_put(const struct prv_lines *lines, const struct event *events, si
     parcel_reserve(text, EVENT_BYTES);
     char *out = (char *)text->bytes + text->length;
     const char *last = out;
-    struct time_prefix prefix = {0};
+    struct time_prefix prefix = {.triples = lines->triples};
     const struct event *joinable = NULL; /* the last line's event, if more pairs may join it */
 
     for (const struct event *event = events; event < events + count; event++) {
