@@ -9,6 +9,7 @@
 
 #include "common/atomic_output.h"
 #include "common/clock.h"
+#include "common/space.h"
 #include "formats/paraver/conventions.h"
 #include "formats/paraver/write_alone.h"
 #include "formats/paraver/write_labels.h"
@@ -253,7 +254,7 @@ static int write_prv(struct timeline *timeline, int fd, const char *path,
 {
     const struct model *model = timeline_model(timeline);
     struct prv_lines *lines = prv_lines_create(model);
-    const struct prv_file file = {fd, path, text_ends_with(path, ".gz"), model, lines};
+    const struct prv_file file = {.fd = fd, .path = path, .gzip = text_ends_with(path, ".gz"), .is_local = space_is_local(fd), .model = model, .lines = lines};
 
     uint64_t offset;
     int result = write_header(&file, workers, &offset, error);

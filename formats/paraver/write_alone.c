@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <sys/param.h>
 
-enum { READ_EVENTS = 4096 };
+enum { READ_EVENTS = 8192 };
 
 /* One thread at a time reads the timeline, so more threads would only wait and take memory. */
 enum { THREADS_MAX = 8, GZIP_THREADS_MAX = 16 };

@@ -1,6 +1,7 @@
 #include "formats/paraver/write_blocks.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <libdeflate.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -143,6 +144,10 @@ void prv_encode_events(struct prv_encoder *encoder, struct event *events, size_t
 int prv_file_write(const struct prv_file *file, struct parcel *bytes, uint64_t offset,
                    struct error *error)
 {
+    /* This spares a local file system its accounting for each page. If it fails, so may the write. */
+    if (file->is_local && bytes->length)
+        (void)fallocate(file->fd, 0, (off_t)offset, (off_t)bytes->length);
+
     int result = 0;
     for (size_t done = 0; result == 0 && done < bytes->length;) {
         const ssize_t written =

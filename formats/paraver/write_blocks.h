@@ -12,7 +12,7 @@
 struct prv_file {
     int fd;
     const char *path; /* its final name */
-    bool gzip;
+    bool gzip, is_local;
     const struct model *model;
     const struct prv_lines *lines;
 };
