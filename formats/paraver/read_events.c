@@ -335,6 +335,9 @@ static void put_value(struct prv_decoder *decoder, struct pair *pair)
 static void decode_samples(struct prv_decoder *decoder)
 {
     for (struct pair *pair = decoder->pairs; pair < decoder->pairs + decoder->pair_count; pair++) {
+        if (prv_is_region_type(pair->type) && !pair->is_malformed)
+            continue;
+
         const uint32_t counter = prv_counters_find(decoder->context.counters, pair->type,
                                                    decoder->row, decoder->context.is_first_reading);
         if (counter != NONE)
@@ -389,19 +392,17 @@ static void add_pair(struct prv_decoder *decoder, struct pair pair)
     decoder->pairs[decoder->pair_count++] = pair;
 }
 
-/* A line may end with a colon. */
-static void scan_pairs(struct prv_decoder *decoder, const char *at)
+/* False if its type is not valid. */
+static ALWAYS_INLINE bool scan_pair(struct prv_decoder *decoder, const char **at, struct pair *pair)
 {
-    while (at[0] && at[1]) {
-        int64_t type, value;
-        const bool has_type = scan_value_field(&at, &type) && type >= 0 && type <= UINT32_MAX;
-        const bool has_value = scan_value_field(&at, &value);
+    int64_t type, value;
+    const bool has_type = scan_value_field(at, &type) && type >= 0 && type <= UINT32_MAX;
+    const bool has_value = scan_value_field(at, &value);
+    if (!has_type || !has_value)
+        decoder->bad_values++;
 
-        if (has_type)
-            add_pair(decoder, (struct pair){value, (uint32_t)type, .is_malformed = !has_value});
-        if (!has_type || !has_value)
-            decoder->bad_values++;
-    }
+    *pair = (struct pair){value, (uint32_t)type, .is_malformed = !has_value};
+    return has_type;
 }
 
 void prv_decoder_flush(struct prv_decoder *decoder)
@@ -424,19 +425,27 @@ bool prv_decoder_take(struct prv_decoder *decoder, uint32_t row, uint64_t time, 
     if (pairs[0] != ':')
         return !pairs[0];
 
-    /* A line of our profile is one event, and is not joined with others of its instant. */
-    const char *first = pairs;
-    uint64_t first_type;
-    const bool stands_alone =
-        scan_long_field(&first, &first_type) && prv_begins_own_sample(first_type);
-
-    if (stands_alone || row != decoder->row || time != decoder->time ||
-        decoder->pair_count >= SEARCH_PAIRS / 2)
+    if (row != decoder->row || time != decoder->time || decoder->pair_count >= SEARCH_PAIRS / 2)
         prv_decoder_flush(decoder);
-
     decoder->row = row;
     decoder->time = time;
-    scan_pairs(decoder, pairs);
+
+    /* A line may end with a colon. */
+    bool stands_alone = false;
+    for (const char *at = pairs; at[0] && at[1];) {
+        const bool is_first = at == pairs;
+        struct pair pair;
+        if (!scan_pair(decoder, &at, &pair))
+            continue;
+
+        /* A line of our profile is one event, and is not joined with others of its instant. */
+        if (is_first && prv_begins_own_sample(pair.type)) {
+            stands_alone = true;
+            prv_decoder_flush(decoder);
+        }
+        add_pair(decoder, pair);
+    }
+
     if (stands_alone)
         prv_decoder_flush(decoder);
     return true;
