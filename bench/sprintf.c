@@ -1,6 +1,7 @@
 /* sprintf IN.prv OUT.prv
  * Writes a trace's records again with one sprintf for each, and prints the seconds that this took,
- * without the time to read them: what a plain merger would spend on its output alone. */
+ * without the time to read them: what a plain merger would spend on its output alone. Then it
+ * prints the seconds for reading them once, with fgets and strtoul. */
 #include <err.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -33,6 +34,7 @@ int main(int argc, char **argv)
     if (!out)
         err(2, "usage: sprintf IN.prv OUT.prv");
     setvbuf(out, buffer, _IOFBF, sizeof buffer);
+    const uint64_t start = clock_monotonic_ns();
     uint64_t ns = 0;
     for (size_t count = BATCH; count == BATCH;) {
         for (count = 0; count < BATCH && fgets(text, sizeof text, in);
@@ -49,6 +51,6 @@ int main(int argc, char **argv)
             write_line(&lines[i], out);
         ns += clock_monotonic_ns() - before;
     }
-    printf("%.3f\n", (double)ns / 1e9);
+    printf("%.3f %.3f\n", (double)ns / 1e9, (double)(clock_monotonic_ns() - start - ns) / 1e9);
     return fclose(out) != 0;
 }

@@ -254,7 +254,12 @@ static int write_prv(struct timeline *timeline, int fd, const char *path,
 {
     const struct model *model = timeline_model(timeline);
     struct prv_lines *lines = prv_lines_create(model);
-    const struct prv_file file = {.fd = fd, .path = path, .gzip = text_ends_with(path, ".gz"), .is_local = space_is_local(fd), .model = model, .lines = lines};
+    const struct prv_file file = {.fd = fd,
+                                  .path = path,
+                                  .gzip = text_ends_with(path, ".gz"),
+                                  .is_local = space_is_local(fd),
+                                  .model = model,
+                                  .lines = lines};
 
     uint64_t offset;
     int result = write_header(&file, workers, &offset, error);

@@ -144,7 +144,8 @@ void prv_encode_events(struct prv_encoder *encoder, struct event *events, size_t
 int prv_file_write(const struct prv_file *file, struct parcel *bytes, uint64_t offset,
                    struct error *error)
 {
-    /* This spares a local file system its accounting for each page. If it fails, so may the write. */
+    /* This spares a local file system its accounting for each page. If it fails, so may the write.
+     */
     if (file->is_local && bytes->length)
         (void)fallocate(file->fd, 0, (off_t)offset, (off_t)bytes->length);
 

@@ -208,7 +208,8 @@ static inline char *put_time(char *out, const struct time_prefix *prefix, uint64
         return put_unsigned(out, time);
 
     const uint32_t rest = (uint32_t)(time - prefix->first_ns);
-    const uint64_t six = prefix->triples[rest / 1000] | (uint64_t)prefix->triples[rest % 1000] << 24;
+    const uint64_t six = prefix->triples[rest / 1000] | (uint64_t)prefix->triples[rest % 1000]
+                                                            << 24;
     out = put_fragment(out, &prefix->digits);
     memcpy(out, &six, sizeof six);
     return out + 6;
