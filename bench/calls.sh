@@ -54,6 +54,11 @@ added_to_a_call() {
     plain=$(median 1 series) floor=$(median 2 series) added=$(median 3 series)
 }
 
+# Noise can make the floor seem to cost nothing, and no target is met by that.
+times_the_floor() {
+    if (($(calc "($floor > 0)"))); then calc "$added / $floor"; else echo unknown; fi
+}
+
 # per_call LIMIT ROUNDS [MODE]: the rounds take half a second or more, so that uncover's start is no
 # part of the figure. With one rank a core is free, and the daemon's work is no part of it either.
 per_call() {
@@ -65,10 +70,10 @@ per_call() {
     for tool in eztrace ${EXTRAE_HOME:+extrae}; do
         figure "$name: added by $tool" "$(calc "$(ns_per_call "$tool" $(($2 / 10)) "${@:3}") - $plain")" ns
     done
-    target "$name: what uncover adds over what the floor adds" "$(calc "$added / $floor")" '<=' "$1"
+    target "$name: what uncover adds over what the floor adds" "$(times_the_floor)" '<=' "$1"
 
     RANKS=1 added_to_a_call "${@:2}"
-    figure "$name: the same on one rank ($added and $floor ns)" "$(calc "$added / $floor")"
+    figure "$name: the same on one rank ($added and $floor ns)" "$(times_the_floor)"
 }
 
 per_call 1.2 20000000 self
