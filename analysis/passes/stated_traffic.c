@@ -76,46 +76,58 @@ static void refuse(struct tables *tables, struct table_row *row, const char *rea
                         table_text(row, "name"), reason);
 }
 
-static void describe_verdict(struct tables *tables, const struct table_row *row, enum bound bound)
+static void put_judgement(struct tables *tables, struct table_row *row,
+                          const struct evidence *evidence, const struct judgement *judgement)
 {
-    const char *const premise = table_number(row, "socket_threads") > 1
-                                    ? ", and if a socket's threads run it together"
-                                    : "";
+    table_put_number(row, "socket_threads", evidence->threads);
+    table_put_number(row, "attainable_gbs", judgement->attainable_gbs);
+    table_put_text(row, "bound", bound_keyword(judgement->bound));
+    table_put_text(row, "evidence", judgement->reason);
+    if (judgement->bound != BOUND_NOT_BANDWIDTH) /* whose advice needs counters */
+        table_put_text(row, "advice", judgement->advice);
+
+    const char *const name = table_text(row, "name");
+    const char *const phrase = bound_phrase(judgement->bound);
+    const char *const premise =
+        evidence->threads > 1 ? ", and if a socket's threads run it together" : "";
     const char *const advice = table_text(row, "advice");
 
     tables_add_sentence(tables, "memory_answer", "By your count of its bytes%s, %s is %s: %s.%s%s",
-                        premise, table_text(row, "name"), bound_phrase(bound),
-                        table_text(row, "evidence"), *advice ? " " : "", advice);
-    tables_add_sentence(tables, "brief", "memory: by your count of its bytes, %s is %s",
-                        table_text(row, "name"), bound_phrase(bound));
+                        premise, name, phrase, judgement->reason, *advice ? " " : "", advice);
+    tables_add_sentence(tables, "brief", "memory: by your count of its bytes, %s is %s", name,
+                        phrase);
 }
 
-static void put_verdict(struct tables *tables, struct table_row *row,
-                        const struct stated_traffic *stated, const struct ceiling *ceiling)
+static void put_verdict(struct tables *tables, struct table_row *row, struct evidence evidence)
 {
-    const double bytes = (double)stated->read_bytes + (double)stated->write_bytes;
-    const double thread_gbs = table_number(row, "thread_gbs");
-    const double threads = table_number(row, "socket_threads");
-    const struct evidence evidence = {.curves = ceiling->curves,
-                                      .ceiling = ceiling,
-                                      .socket_gbs = thread_gbs * threads,
-                                      .read_percent = 100 * (double)stated->read_bytes / bytes,
-                                      .threads = threads,
-                                      .thread_gbs = {thread_gbs, thread_gbs, thread_gbs},
-                                      .ipc = NAN,
-                                      .uncounted_factor = 1};
+    const double thread_gbs = evidence.thread_gbs.best;
+    const double core_gbs = ceiling_attainable_gbs(evidence.ceiling, evidence.read_percent, 1);
+    if (thread_gbs > CURVES_EXCESS_MAX * core_gbs) {
+        char *const reason =
+            xprintf("each thread would move %.3g GB/s, and one can draw only %.3g GB/s, so the "
+                    "caches hold the data, the count is too high, or the calibration was disturbed",
+                    thread_gbs, core_gbs);
+        refuse(tables, row, reason);
+        free(reason);
+        return;
+    }
+
+    /* Threads that would move more than the socket can did not run the code together. */
+    const double socket_gbs =
+        ceiling_attainable_gbs(evidence.ceiling, evidence.read_percent, evidence.threads);
+    const bool ran_together = thread_gbs * evidence.threads <= CURVES_EXCESS_MAX * socket_gbs;
+    if (!ran_together)
+        evidence.threads = 1;
+    evidence.socket_gbs = thread_gbs * evidence.threads;
 
     const struct judgement judgement = judge(&evidence);
-    table_put_number(row, "attainable_gbs", judgement.attainable_gbs);
-    table_put_text(row, "bound", bound_keyword(judgement.bound));
-    table_put_text(row, "evidence", judgement.reason);
-    if (judgement.bound != BOUND_NOT_BANDWIDTH) /* whose advice needs counters */
-        table_put_text(row, "advice", judgement.advice);
-
-    if (judgement.bound == BOUND_UNKNOWN)
+    if (!ran_together && judgement.bound != BOUND_BANDWIDTH)
+        refuse(tables, row,
+               "a socket's threads cannot all have run it at once, and how many did is unknown");
+    else if (judgement.bound == BOUND_UNKNOWN)
         refuse(tables, row, judgement.reason);
     else
-        describe_verdict(tables, row, judgement.bound);
+        put_judgement(tables, row, &evidence, &judgement);
     free(judgement.reason);
 }
 
@@ -136,17 +148,26 @@ static void fill(const void *state, const struct pass_input *input, struct table
     }
 
     const double bytes = (double)stated->read_bytes + (double)stated->write_bytes;
+    const double thread_gbs = bytes / seconds / 1e9;
     table_put_number(row, "seconds", seconds);
-    table_put_number(row, "thread_gbs", bytes / seconds / 1e9);
-    table_put_number(row, "socket_threads", threads_a_socket(input->model, tables));
+    table_put_number(row, "thread_gbs", thread_gbs);
 
     const struct ceiling *const ceiling = first_ceiling(input);
-    if (ceiling)
-        put_verdict(tables, row, stated, ceiling);
-    else
+    if (!ceiling) {
         refuse(tables, row,
                "the run has no ceilings; run 'uncover-info --calibrate --save FILE' on an "
                "idle node, and add --machine FILE");
+        return;
+    }
+
+    const struct evidence evidence = {.curves = ceiling->curves,
+                                      .ceiling = ceiling,
+                                      .read_percent = 100 * (double)stated->read_bytes / bytes,
+                                      .threads = threads_a_socket(input->model, tables),
+                                      .thread_gbs = {thread_gbs, thread_gbs, thread_gbs},
+                                      .ipc = NAN,
+                                      .uncounted_factor = 1};
+    put_verdict(tables, row, evidence);
 }
 
 const struct pass stated_traffic_pass = {.tables = {&stated_table}, .fill = fill};

@@ -12,6 +12,7 @@ EXTRA_DIST += tests/fake-imc/README.md tests/fake-imc/fake-imc tests/fake-imc/ma
 	tests/fake-imc/shim_paths.c tests/fake-imc/shim_perf.c tests/fake-imc/shim_pfm.c \
 	tests/fake-imc/shim_stream.c tests/fake-imc/traffic.c $(EMULATOR_COMMON)
 EMULATOR_TURNS = tests/fake-imc/shim_turns.c tests/fake-imc/shim_turns.h
+EXTRA_DIST += tests/fake-imc/demo_traffic.c
 EXTRA_DIST += tests/fake-imc/nvml.c tests/fake-imc/shim_fills.c tests/fake-imc/shim_hsmp.c
 EMULATOR_NUMA = tests/fake-imc/shim_numa.c tests/fake-imc/shim_numa.h
 EXTRA_DIST += $(EMULATOR_TURNS) $(EMULATOR_NUMA) tests/fake-imc/replay.jq

@@ -396,6 +396,9 @@ test_json_follows_its_schema_and_pandas_reads_each_table() {
     "$BUILD/bench/generate" stencil 1 2 10
     workload storm -g
     fake-imc --with fills "$MPIRUN" -np 1 uncover --stacks 1000 --no-merge -o profiled ./storm 300000 self
+    printf 'int main(void) { for (volatile long i = 0; i < 50000000; i++); }' >spin.c
+    cc -g -o spin spin.c
+    uncover --no-merge -o lines ./spin
     $PYTHON - "$SRC/schemas/report.schema.json" <<'PYTHON'
 import io, json, subprocess, sys
 import jsonschema, pandas
@@ -406,7 +409,7 @@ def run(*words):
 schema, filled = json.load(open(sys.argv[1])), set()
 tables = set(schema["properties"]) - {"format", "warnings", "prediction", "verdict", "stated_traffic"}
 for source in (["t.prv", "--curves", "curves", "--cpu-ghz", "2"], ["denied", "--machine", "node.json"],
-               ["stencil"], ["profiled"]):
+               ["stencil"], ["profiled"], ["lines"]):
     report = json.loads(run("--json", *source))
     jsonschema.Draft202012Validator(schema).validate(report)
     for name in tables:

@@ -55,7 +55,13 @@ T
 
     # So many bytes cannot have come from memory.
     judge --bytes solve=1G
-    holds report.json '.stated_traffic | .bound == null and (.evidence | test("of what the curves allow"))'
+    holds report.json '.stated_traffic | .bound == null and (.evidence | test("one can draw only 15 GB/s"))'
+
+    # If the socket has little more than one core, two threads at 15 GB/s have taken turns.
+    sed 's/40/16/g' node.json >narrow.json
+    report t.prv --machine narrow.json --bytes solve=30000000
+    holds report.json '.stated_traffic | .bound == "bandwidth" and .socket_threads == 1'
+
     judge --bytes 'operator=(int, int)=1G'
     holds report.json '.stated_traffic | .name == "operator=(int, int)" and .bound == null and .seconds == null'
     status 0 uncover-report t.prv --bytes solve=1G
