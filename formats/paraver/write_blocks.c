@@ -86,9 +86,12 @@ static void sort_by_node(struct prv_encoder *encoder, struct event *events, size
 static inline bool is_misplaced(const struct model *model, const struct event *event)
 {
     const struct event *before = event - 1;
-    const bool may_differ =
-        (event->row != before->row) | event_is_of_profile(event) | event_is_of_profile(before);
-    if (!((event->time == before->time) & may_differ))
+    const bool is_tie = event->time == before->time;
+    const bool rows_differ = event->row != before->row;
+
+    /* A sample may be filed under a row of another node. */
+    const bool has_sample = event_is_of_profile(event) || event_is_of_profile(before);
+    if (!(is_tie & (rows_differ | has_sample)))
         return false;
 
     return event_node(event, model) < event_node(before, model);
