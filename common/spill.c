@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "common/alloc.h"
 #include "common/scratch.h"
@@ -66,6 +67,27 @@ void *spill_at(struct spill *spill, uint64_t index, bool change)
 
     page->changed |= change;
     return page->bytes + index % PAGE_ITEMS * spill->item_bytes;
+}
+
+void spill_copy(struct spill *spill, uint64_t first, size_t count, void *items)
+{
+    uint8_t *out = items;
+    for (uint64_t index = first; index < first + count;) {
+        const uint64_t number = index / PAGE_ITEMS;
+        const struct page *page = &spill->pages[number % PAGES];
+        const size_t in_page = MIN(first + count - index, PAGE_ITEMS - index % PAGE_ITEMS);
+        const size_t bytes = in_page * spill->item_bytes;
+
+        if (page->bytes && page->number == number)
+            memcpy(out, page->bytes + index % PAGE_ITEMS * spill->item_bytes, bytes);
+        else if (number < spill->pages_in_file)
+            scratch_read(&spill->file, out, bytes, index * spill->item_bytes);
+        else
+            memset(out, 0, bytes);
+
+        out += bytes;
+        index += in_page;
+    }
 }
 
 int spill_check(const struct spill *spill, struct error *error)

@@ -16,6 +16,11 @@ libformats_a_SOURCES += formats/native/chunk_index.c formats/native/chunk_index.
 	formats/native/run_layout.c formats/native/run_layout.h formats/native/scan.c \
 	formats/native/scan.h formats/native/tasks.c formats/native/tasks.h
 libformats_a_SOURCES += formats/native/companion.c formats/native/companion.h
+libformats_a_SOURCES += formats/native/matches.c formats/native/matches.h \
+	formats/native/node_mail.c formats/native/node_mail.h formats/native/pairing.c \
+	formats/native/pairing.h formats/native/profile_share.c formats/native/profile_share.h \
+	formats/native/scan_run.c formats/native/scan_run.h formats/native/survey.c \
+	formats/native/survey.h
 libformats_a_SOURCES += formats/native/profile_scan.c formats/native/profile_scan.h \
 	formats/native/profile_source.c formats/native/profile_source.h
 libformats_a_SOURCES += formats/native/clocks/align.c formats/native/clocks/align.h \
@@ -109,6 +114,13 @@ check_PROGRAMS += tests/formats/liveness_unit
 TESTS += tests/formats/liveness_unit
 tests_formats_liveness_unit_LDADD = $(FORMATS_LIBS) $(CMOCKA_LIBS)
 tests_formats_liveness_unit_DEPENDENCIES = $(filter %.a,$(FORMATS_LIBS))
+
+check_PROGRAMS += tests/formats/shared_unit
+TESTS += tests/formats/shared_unit
+tests_formats_shared_unit_SOURCES = tests/formats/shared_unit.c tests/tools/digest.h \
+	tests/tools/synth.c tests/tools/synth_profile.c
+tests_formats_shared_unit_LDADD = $(FORMATS_LIBS) $(CMOCKA_LIBS)
+tests_formats_shared_unit_DEPENDENCIES = $(filter %.a,$(FORMATS_LIBS))
 
 check_PROGRAMS += tests/formats/paraver_unit
 TESTS += tests/formats/paraver_unit

@@ -93,13 +93,37 @@ static struct source *open_both(struct run *run, const struct timeline_input *in
     return NULL;
 }
 
-static struct source *open_run(struct timeline_input input, struct model *model,
+/* A foreign trace cannot be read in parts, so with one each worker reads all of the run too. */
+static struct run *scan_for_workers(struct timeline_input *input, struct model *model,
+                                    struct error *error)
+{
+    if (input->foreign)
+        input->workers = NULL;
+
+    struct run *run = run_open(input, model, error);
+    if (!run || !input->workers || input->workers->size == 1 || input->counters_only)
+        return run;
+
+    char *foreign = run_foreign_path(run);
+    if (!foreign)
+        return run;
+
+    free(foreign);
+    run_close(run);
+    model_free(model);
+    input->workers = NULL;
+    return run_open(input, model, error);
+}
+
+/* The input loses its workers if they cannot share the reading. */
+static struct source *open_run(struct timeline_input *given, struct model *model,
                                struct foreign_clock *clock, struct error *error)
 {
-    struct run *run = run_open(&input, model, error);
+    struct run *run = scan_for_workers(given, model, error);
     if (!run)
         return NULL;
 
+    struct timeline_input input = *given;
     char *found = NULL;
     if (!input.foreign && !input.counters_only) {
         found = find_trace_of_run(run, model);
@@ -117,7 +141,8 @@ struct timeline *timeline_open(const struct timeline_input *input, struct error 
 {
     struct model *model = xcalloc(1, sizeof *model);
     struct foreign_clock clock = {0};
-    struct source *source = input->run_count ? open_run(*input, model, &clock, error)
+    struct timeline_input own = *input;
+    struct source *source = input->run_count ? open_run(&own, model, &clock, error)
                                              : open_trace(input, NULL, model, &clock, error);
     free(clock.anchors);
 
@@ -130,7 +155,8 @@ struct timeline *timeline_open(const struct timeline_input *input, struct error 
         return NULL;
     }
 
-    for (size_t i = 0; i < model->node_count; i++)
+    const bool shares_files = input->run_count && own.workers;
+    for (size_t i = 0; !shares_files && i < model->node_count; i++)
         model->nodes[i].worker = workers_owner(workers, i, model->node_count);
 
     /* Means are divided by it. */

@@ -26,6 +26,7 @@ struct receiver {
 
 struct matcher {
     match_taker *take_match;
+    receive_diverter *divert; /* or NULL */
     void *context;
 
     struct waiting *pool;
@@ -68,6 +69,11 @@ void matcher_destroy(struct matcher *matcher)
     free(matcher);
 }
 
+void matcher_divert_receives(struct matcher *matcher, receive_diverter *divert)
+{
+    matcher->divert = divert;
+}
+
 /* It may move the pool. */
 static uint32_t acquire(struct matcher *matcher)
 {
@@ -87,7 +93,7 @@ static void release(struct matcher *matcher, uint32_t index)
     matcher->first_free = index;
 }
 
-static bool is_retired(const struct matcher *matcher, uint32_t process)
+bool matcher_has_retired(const struct matcher *matcher, uint32_t process)
 {
     return process >= matcher->process_count || matcher->receivers[process].retired;
 }
@@ -129,7 +135,7 @@ static void enter_channel(struct matcher *matcher, struct envelope envelope, str
     }
 
     const uint32_t peer = is_send ? envelope.to : envelope.from;
-    if (is_retired(matcher, peer))
+    if (matcher_has_retired(matcher, peer))
         return;
 
     const uint32_t index = acquire(matcher);
@@ -145,7 +151,7 @@ static void enter_channel(struct matcher *matcher, struct envelope envelope, str
 
 void matcher_send(struct matcher *matcher, struct envelope envelope, const struct message_end *send)
 {
-    if (is_retired(matcher, envelope.from))
+    if (matcher_has_retired(matcher, envelope.from))
         return;
 
     struct message_end end = *send;
@@ -246,7 +252,12 @@ static void move_ready_receives(struct matcher *matcher, struct receiver *receiv
         if (waiting->complete && !must_wait(matcher, waiting)) {
             if (is_in_doubt(matcher, waiting))
                 waiting->end.uncertain = true;
-            enter_channel(matcher, waiting->envelope, waiting->end, false);
+
+            const bool is_diverted =
+                matcher->divert &&
+                matcher->divert(matcher->context, waiting->envelope, &waiting->end);
+            if (!is_diverted)
+                enter_channel(matcher, waiting->envelope, waiting->end, false);
             remove_from_list(matcher, index);
             receiver->held--;
         }
@@ -266,7 +277,7 @@ static void mark_complete(struct matcher *matcher, uint32_t index)
 void matcher_receive(struct matcher *matcher, struct envelope envelope,
                      const struct message_end *receive)
 {
-    if (is_retired(matcher, envelope.to))
+    if (matcher_has_retired(matcher, envelope.to))
         return;
 
     const uint32_t index = add_to_list(matcher, envelope);
@@ -282,7 +293,7 @@ static uint64_t request_key(uint32_t process, uint64_t request)
 void matcher_post(struct matcher *matcher, struct envelope envelope, uint64_t request,
                   uint64_t begin, uint64_t end)
 {
-    if (is_retired(matcher, envelope.to))
+    if (matcher_has_retired(matcher, envelope.to))
         return;
 
     const uint32_t index = add_to_list(matcher, envelope);
@@ -305,7 +316,7 @@ void matcher_post(struct matcher *matcher, struct envelope envelope, uint64_t re
 /* Gives the index of a posted receive, or 0, and frees its request's number. */
 static uint32_t take_request(struct matcher *matcher, uint32_t process, uint64_t request)
 {
-    if (is_retired(matcher, process))
+    if (matcher_has_retired(matcher, process))
         return 0;
 
     const uint64_t key = request_key(process, request);

@@ -26,6 +26,7 @@ struct message_end {
     };
     uint32_t stream; /* the caller's number for the thread */
     bool hidden;     /* its call is left out of the trace */
+    uint8_t marks;   /* the caller's */
     bool uncertain;  /* it keeps its place in the order, and no pair with it is given out */
 };
 
@@ -37,6 +38,13 @@ typedef void match_taker(void *context, const struct message_end *send,
 
 struct matcher *matcher_create(size_t process_count, match_taker *take_match, void *context);
 void matcher_destroy(struct matcher *matcher);
+
+/* Gets each receive once its place among those of its envelope is known. True if it takes the
+ * receive, to give it to the matcher that has the sends. */
+typedef bool receive_diverter(void *context, struct envelope envelope,
+                              const struct message_end *receive);
+
+void matcher_divert_receives(struct matcher *matcher, receive_diverter *divert);
 
 void matcher_send(struct matcher *matcher, struct envelope envelope,
                   const struct message_end *send);
@@ -64,3 +72,4 @@ void matcher_abandon(struct matcher *matcher, uint32_t process, uint64_t request
 /* The process has no more to say, or has lost records, after which order would pair the wrong ends.
  * Nothing more of it is taken, and nothing more waits for it. */
 void matcher_retire(struct matcher *matcher, uint32_t process);
+bool matcher_has_retired(const struct matcher *matcher, uint32_t process);

@@ -209,6 +209,19 @@ void model_warn(struct model *model, const char *format, ...)
     *APPEND(model->warnings, model->warning_count) = text_utf8(text);
 }
 
+void model_pack_warnings(const struct model *model, struct parcel *parcel)
+{
+    parcel_put_number(parcel, model->warning_count);
+    for (size_t i = 0; i < model->warning_count; i++)
+        parcel_put_text(parcel, model->warnings[i]);
+}
+
+void model_unpack_warnings(struct model *model, struct parcel *parcel)
+{
+    for (uint64_t left = parcel_take_number(parcel); left > 0; left--)
+        model_warn(model, "%s", parcel_take_text(parcel));
+}
+
 char *model_describe_clocks(const struct model *model)
 {
     static const char *const methods[ALIGNMENT_COUNT] = {

@@ -12,6 +12,7 @@
 #include "common/counter.h"
 #include "common/error.h"
 #include "common/index.h"
+#include "common/parcel.h"
 #include "timeline/code_table.h"
 
 /* Paraver keeps times in doubles. */
@@ -177,7 +178,7 @@ struct model {
     bool cut_out;           /* of a longer trace, by Paraver */
     bool is_one_node;       /* of a run, read by itself: other nodes' tasks have no rows */
     bool is_part;           /* in time, by a filter: messages that cross its edges are left out */
-    struct {                /* how, in a run; the warnings say it too */
+    struct reduction {      /* how, in a run; the warnings say it too */
         uint64_t least_ns, interval_ns;
         bool excluded, messages;
     } reduction;
@@ -288,6 +289,10 @@ static inline bool model_hides_calls(const struct model *model)
 
 /* Adds a sentence for the user, once. */
 void model_warn(struct model *model, const char *format, ...) PRINTF_LIKE(2);
+
+/* To bring one worker's warnings into the models of all. */
+void model_pack_warnings(const struct model *model, struct parcel *parcel);
+void model_unpack_warnings(struct model *model, struct parcel *parcel);
 
 /* How well the clocks agree, as a sentence for the caller to free. NULL if there is one clock. */
 char *model_describe_clocks(const struct model *model);

@@ -53,16 +53,15 @@ struct thread {
 
 struct decoder {
     const struct run_layout *layout;
-    const struct matching *matching;
     const struct run_names *names;
     const struct model *model;
+    const struct node_clock *clocks;
 
-    bool *reads_node;
     bool gives_requests;
     struct thread *threads;
     struct communicators *communicators; /* by process */
     struct heap heap;                    /* of the threads, by their `now` */
-    uint64_t next_send;
+    struct match_reader *matches;        /* by node */
     struct event *out;
 };
 
@@ -377,35 +376,25 @@ static void decode_tally(struct decoder *decoder, struct thread *thread,
         *decoder->out++ = event;
 }
 
-/* The match of the next send on the nodes that are read, or NULL. */
-static inline const struct match *next_match(struct decoder *decoder)
-{
-    const struct matching *matching = decoder->matching;
-
-    while (matching->matches && decoder->next_send < matching->send_count) {
-        const struct match *match = spill_at(matching->matches, decoder->next_send, false);
-        decoder->next_send++;
-        if (decoder->reads_node[match->node])
-            return match;
-    }
-    return NULL;
-}
-
 static inline void decode_send(struct decoder *decoder, const struct thread *thread,
                                const struct record *record)
 {
-    const struct match *match = next_match(decoder);
-    if (!match || match->to == NONE)
+    const uint32_t index = (uint32_t)(thread - decoder->threads);
+    const struct match *match = match_reader_next_of(&decoder->matches[thread->node], index);
+    if (!match || !match->is_shown)
         return;
 
+    const struct run_thread *receiver = &decoder->layout->threads[match->receiver];
+    const struct node_clock *clock = &decoder->clocks[receiver->node];
+    const uint64_t received = node_clock_ns_of_count(clock, match->received);
     const struct communicators *communicators = &decoder->communicators[thread->process];
     struct event *event = emit(decoder, thread, EVENT_MESSAGE);
     event->message.sent = thread->span_end;
-    event->message.posted = match->posted;
-    event->message.received = match->received;
+    event->message.posted = node_clock_ns_of_count(clock, match->posted);
+    event->message.received = MAX(received, thread->now);
     event->message.bytes = record->send.bytes & INT64_MAX;
     event->message.communicator = communicators_find(communicators, record->send.comm).identity;
-    event->message.to = match->to;
+    event->message.to = receiver->row;
     event->message.tag = (int32_t)(record->send.tag & INT32_MAX);
 }
 
@@ -617,18 +606,19 @@ struct decoder *decoder_create(const struct run_layout *layout, const struct nod
                                const struct scope *scope)
 {
     struct decoder *decoder = xcalloc(1, sizeof *decoder);
-    *decoder = (struct decoder){layout,
-                                matching,
-                                matching->names,
-                                model,
-                                .reads_node = matching_nodes_to_read(matching, layout, scope),
-                                .gives_requests = scope->requests};
+    *decoder =
+        (struct decoder){layout, matching->names, model, clocks, .gives_requests = scope->requests};
     decoder->threads = xcalloc(layout->thread_count, sizeof *decoder->threads);
     decoder->communicators = xcalloc(layout->scan->process_count, sizeof *decoder->communicators);
+    decoder->matches = xcalloc(layout->scan->node_count, sizeof *decoder->matches);
 
+    for (uint32_t node = 0; matching->matches && node < layout->scan->node_count; node++)
+        decoder->matches[node] = match_reader_open(matching->matches, node);
+
+    bool *reads_node = matching_nodes_to_read(matching, layout, scope);
     for (size_t i = 0; i < layout->thread_count; i++) {
         const struct run_thread *source = &layout->threads[i];
-        if (!decoder->reads_node[source->node])
+        if (!reads_node[source->node])
             continue;
 
         decoder->threads[i] = (struct thread){.row = source->row,
@@ -639,6 +629,8 @@ struct decoder *decoder_create(const struct run_layout *layout, const struct nod
         cursor_open(&decoder->threads[i].cursor, layout, source, clocks);
         heap_push(&decoder->heap, (struct heap_entry){0, i});
     }
+
+    free(reads_node);
     return decoder;
 }
 
@@ -654,9 +646,11 @@ void decoder_destroy(struct decoder *decoder)
     }
     for (size_t i = 0; i < decoder->layout->scan->process_count; i++)
         communicators_clear(&decoder->communicators[i]);
+    for (size_t i = 0; i < decoder->layout->scan->node_count; i++)
+        match_reader_close(&decoder->matches[i]);
 
     heap_clear(&decoder->heap);
-    free(decoder->reads_node);
+    free(decoder->matches);
     free(decoder->threads);
     free(decoder->communicators);
     free(decoder);

@@ -5,6 +5,7 @@
 
 #include "formats/native/cursor.h"
 #include "formats/native/decoder.h"
+#include "formats/native/scan_run.h"
 
 /* Runs ahead of the decoder, to the last record that is written. */
 struct reader {
@@ -42,7 +43,7 @@ static struct activity read_new_records(struct follower *follower, size_t index)
     struct activity first = {.kind = ACTIVITY_NONE};
 
     while (cursor_next(&reader->cursor)) {
-        run_names_add_record(names, thread->process, record);
+        run_names_note_record(names, thread, record);
         if (!record_is_timed(record->kind))
             continue;
 
@@ -52,9 +53,10 @@ static struct activity read_new_records(struct follower *follower, size_t index)
                                       cursor->begin, cursor->finish};
     }
 
-    reader->end = matching_find_end(follower->scan, thread, cursor, reader->has_end);
+    reader->end =
+        matching_find_end(follower->scan, thread, &cursor->clock, cursor->finish, reader->has_end);
     if (reader->end.in_call)
-        run_names_add_call(names, thread->stream->open_call);
+        run_names_note_call(names, thread->node, thread->stream->open_call);
     return first;
 }
 
@@ -123,7 +125,7 @@ static int describe_run(struct follower *follower, struct error *error)
     const struct timeline_input input = {.runs = &follower->directory, .run_count = 1};
     struct model *model = &follower->model;
 
-    follower->scan = scan_create(&input, model, error);
+    follower->scan = scan_run(&input, model, error);
     if (!follower->scan)
         return -1;
 
@@ -132,7 +134,15 @@ static int describe_run(struct follower *follower, struct error *error)
         return -1;
 
     model_drop_double_counts(model);
-    return align_clocks(&follower->clocks, follower->layout, &input, NULL, model, error);
+
+    struct aligner *aligner = align_begin(follower->layout, &input, NULL, model);
+    const struct node_clock *rough = align_rough_clocks(aligner);
+    struct survey *survey = rough ? survey_create(follower->layout, rough, model, false) : NULL;
+    const int result =
+        align_finish(aligner, survey ? &survey->precedence : NULL, &follower->clocks, error);
+
+    survey_destroy(survey);
+    return result;
 }
 
 struct follower *follower_open(char *directory, uint64_t lag_ns, struct error *error)
@@ -147,7 +157,7 @@ struct follower *follower_open(char *directory, uint64_t lag_ns, struct error *e
 
     const struct run_layout *layout = follower->layout;
     struct matching *matching = &follower->matching;
-    matching->names = run_names_create(&follower->model, follower->scan->process_count);
+    matching->names = run_names_create(layout, &follower->model);
     matching->ends = xcalloc(layout->thread_count, sizeof *matching->ends);
 
     follower->readers = xcalloc(layout->thread_count, sizeof *follower->readers);
@@ -156,6 +166,7 @@ struct follower *follower_open(char *directory, uint64_t lag_ns, struct error *e
                     follower->clocks.nodes);
         read_new_records(follower, i);
     }
+    run_names_settle(matching->names);
     move_horizon(follower);
 
     follower->decoder = decoder_create(layout, follower->clocks.nodes, matching, &follower->model,
@@ -196,7 +207,8 @@ int follower_read(struct follower *follower, struct event *events, size_t capaci
 
 enum follower_growth follower_extend(struct follower *follower)
 {
-    if (!scan_extend(follower->scan, follower->directory, &follower->model))
+    if (scan_run_has_new_files(follower->scan, follower->directory) ||
+        !scan_extend(follower->scan, &follower->model))
         return FOLLOWER_CHANGED;
 
     for (size_t i = 0; i < follower->layout->thread_count; i++) {
@@ -205,6 +217,7 @@ enum follower_growth follower_extend(struct follower *follower)
             return FOLLOWER_LATE_RECORDS;
     }
 
+    run_names_settle(follower->matching.names);
     move_horizon(follower);
     return FOLLOWER_EXTENDED;
 }

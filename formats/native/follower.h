@@ -1,6 +1,6 @@
 /* Reads a run that is still being written. It gives the events before a horizon,
  * which lies a little before the end of what all nodes have written, and goes on from there when
- * the run has grown. A state is split at a horizon. There are no messages and no groups. */
+ * the run has grown. A state is split at a horizon. There are no messages. */
 #pragma once
 
 #include "timeline/timeline.h"

@@ -110,6 +110,30 @@ void footprints_add_to_model(const struct footprints *footprints, const uint32_t
     map_clear(&last_of_pid);
 }
 
+void footprints_pack(const struct footprints *footprints, struct parcel *parcel)
+{
+    parcel_put_number(parcel, footprints->count);
+    for (size_t i = 0; i < footprints->count; i++) {
+        PARCEL_PUT(parcel, footprints->entries[i]);
+        parcel_put_text(parcel, footprints->entries[i].footprint.cpus);
+    }
+}
+
+struct footprints footprints_unpack(struct parcel *parcel, uint32_t first_process)
+{
+    struct footprints footprints = {0};
+    for (uint64_t left = parcel_take_number(parcel); left > 0; left--) {
+        struct footprint_entry *entry = APPEND(footprints.entries, footprints.count);
+        PARCEL_TAKE(parcel, *entry);
+        if (entry->process != NONE)
+            entry->process += first_process;
+
+        const char *cpus = parcel_take_text(parcel);
+        entry->footprint.cpus = cpus ? xstrdup(cpus) : NULL;
+    }
+    return footprints;
+}
+
 void footprints_clear(struct footprints *footprints)
 {
     for (size_t i = 0; i < footprints->count; i++)

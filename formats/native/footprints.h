@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/json_field.h"
+#include "common/parcel.h"
 #include "timeline/model.h"
 
 /* A zeroed one is empty. */
@@ -20,5 +21,9 @@ void footprints_take(struct footprints *footprints, const json_t *fact, uint32_t
  * are struct tasks's. */
 void footprints_add_to_model(const struct footprints *footprints, const uint32_t *task_of,
                              const uint32_t *job_of, uint32_t node, struct model *model);
+
+/* The indexes of the unpacked ones' processes grow by `first_process`. */
+void footprints_pack(const struct footprints *footprints, struct parcel *parcel);
+struct footprints footprints_unpack(struct parcel *parcel, uint32_t first_process);
 
 void footprints_clear(struct footprints *footprints);

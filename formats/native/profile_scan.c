@@ -16,7 +16,7 @@
 struct profile_scanner {
     struct profile_scan *scan;
     struct chunk_index *chunks;
-    struct model *model;
+    struct model *model, *notes;
     const char *path;
     FILE *file;
 
@@ -183,7 +183,8 @@ static void take_core_events(struct profile_scanner *scanner, const json_t *fact
     core->fills_misses = code_table_text(model->code, fact_text(fact, "fill_misses"));
 
     if (*fact_text(fact, "void"))
-        model_warn(model, "the profile has no events of the cores: %s", fact_text(fact, "void"));
+        model_warn(scanner->notes, "the profile has no events of the cores: %s",
+                   fact_text(fact, "void"));
 }
 
 static void take_fact(struct profile_scanner *scanner, const uint8_t *bytes, size_t length)
@@ -197,7 +198,7 @@ static void take_fact(struct profile_scanner *scanner, const uint8_t *bytes, siz
     } else if (!strcmp(kind, "core_events")) {
         take_core_events(scanner, fact);
     } else if (!strcmp(kind, "warning")) {
-        model_warn(scanner->model, "%s", fact_text(fact, "text"));
+        model_warn(scanner->notes, "%s", fact_text(fact, "text"));
     } else if (!strcmp(kind, "end")) {
         scanner->has_end = true;
         scanner->is_cut_short = json_is_true(json_object_get(fact, "full"));
@@ -283,14 +284,15 @@ static void warn_of_gaps(const struct profile_scanner *scanner)
     const char *host = model->nodes[scanner->scan->node].name;
 
     if (scanner->damaged_bytes && !model->running)
-        model_warn(model, "%s is cut or damaged: %s of it could not be used", scanner->path,
-                   size_text(scanner->damaged_bytes).text);
+        model_warn(scanner->notes, "%s is cut or damaged: %s of it could not be used",
+                   scanner->path, size_text(scanner->damaged_bytes).text);
     if (!scanner->has_end && !model->running)
-        model_warn(model, "the profile of %s has no end: it is still running, or was killed", host);
+        model_warn(scanner->notes,
+                   "the profile of %s has no end: it is still running, or was killed", host);
     if (scanner->is_cut_short)
-        model_warn(model, "the profile of %s ends early, for lack of disk space", host);
+        model_warn(scanner->notes, "the profile of %s ends early, for lack of disk space", host);
     if (scanner->lost)
-        model_warn(model,
+        model_warn(scanner->notes,
                    "the profiler of %s lost at least %" PRIu64 " samples, which came faster than "
                    "it could take them; lower --stacks or --profile",
                    host, scanner->lost);
@@ -330,16 +332,18 @@ bool profile_scan_is_there(const char *stream_path)
 }
 
 int profile_scan_read(struct profile_scan *scan, const char *stream_path, uint32_t node,
-                      struct chunk_index *chunks, struct model *model, struct error *error)
+                      struct chunk_index *chunks, struct model *model, struct model *notes,
+                      struct error *error)
 {
     *scan = (struct profile_scan){.node = node, .first_thread = model->sampled_thread_count};
     char *path = profile_path(stream_path);
 
-    struct profile_scanner scanner = {.scan = scan, .chunks = chunks, .model = model, .path = path};
+    struct profile_scanner scanner = {
+        .scan = scan, .chunks = chunks, .model = model, .notes = notes, .path = path};
     scanner.file = open_profile(path, &scanner.size);
     if (!scanner.file) {
         if (errno != ENOENT)
-            model_warn(model, "cannot read %s: %m", path);
+            model_warn(notes, "cannot read %s: %m", path);
         free(path);
         return 0;
     }

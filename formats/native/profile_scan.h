@@ -32,9 +32,9 @@ struct profile_scan {
 /* Whether the node with that stream file has a profile. */
 bool profile_scan_is_there(const char *stream_path);
 
-/* `stream_path` is that of the node's stream file. A node may have no profile. The scan is to be
- * freed after a failure too. */
+/* `stream_path` is that of the node's stream file. A node may have no profile. Warnings go to
+ * `notes`. The scan is to be freed after a failure too. */
 MUST_CHECK int profile_scan_read(struct profile_scan *scan, const char *stream_path, uint32_t node,
                                  struct chunk_index *chunks, struct model *model,
-                                 struct error *error);
+                                 struct model *notes, struct error *error);
 void profile_scan_free(struct profile_scan *scan);

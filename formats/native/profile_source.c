@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "common/heap.h"
-#include "formats/native/profile_scan.h"
+#include "formats/native/profile_share.h"
 #include "stream/profile_record.h"
 
 /* Reads one node's stretches in order. */
@@ -208,6 +208,9 @@ static void find_rows(const struct profile_source *profiles, const struct run_la
 
     for (size_t i = 0; i < layout->thread_count; i++) {
         const struct run_thread *traced = &layout->threads[i];
+        if (!scan_is_own(layout->scan, traced->node))
+            continue;
+
         const struct profile_scan *scan = &profiles->cursors[traced->node].scan;
         const uint64_t first_ticks =
             chunk_index_get(layout->scan->chunks, traced->stream->first_chunk).base;
@@ -257,19 +260,42 @@ static void find_ranks(const struct run_layout *layout, struct model *model)
     map_clear(&ranks);
 }
 
-static int scan_nodes(struct profile_source *profiles, const struct run_layout *layout,
-                      const struct node_clock *clocks, struct model *model, struct error *error)
+static int scan_own_nodes(struct profile_source *profiles, const struct run_layout *layout,
+                          struct model *model, struct model *notes, struct error *error)
 {
-    for (size_t i = 0; i < profiles->cursor_count; i++) {
-        struct profile_cursor *cursor = &profiles->cursors[i];
-        cursor->clock = clocks[i];
-        if (profile_scan_read(&cursor->scan, layout->scan->nodes[i].path, layout->model_nodes[i],
-                              profiles->chunks, model, error))
+    for (uint32_t i = 0; i < profiles->cursor_count; i++) {
+        if (scan_is_own(layout->scan, i) &&
+            profile_scan_read(&profiles->cursors[i].scan, layout->scan->nodes[i].path,
+                              layout->model_nodes[i], profiles->chunks, model, notes, error))
             return -1;
     }
 
     find_rows(profiles, layout, model);
     find_ranks(layout, model);
+    return 0;
+}
+
+static int scan_nodes(struct profile_source *profiles, const struct run_layout *layout,
+                      const struct node_clock *clocks, struct model *model, struct error *error)
+{
+    const struct workers *workers = layout->scan->workers;
+    struct model notes = {0};
+    const int result =
+        workers_agree(workers, scan_own_nodes(profiles, layout, model, &notes, error), error);
+
+    struct profile_moves moves = {0};
+    if (result == 0)
+        moves = profile_share(model, &notes, workers);
+    model_free(&notes);
+    if (result)
+        return -1;
+
+    for (size_t i = 0; i < profiles->cursor_count; i++) {
+        profiles->cursors[i].clock = clocks[i];
+        profile_moves_apply(&moves, &profiles->cursors[i].scan);
+    }
+
+    profile_moves_free(&moves);
     return rewind_events(&profiles->source, &(struct scope){0}, error);
 }
 

@@ -7,6 +7,7 @@
 #include "formats/native/decoder.h"
 #include "formats/native/profile_scan.h"
 #include "formats/native/profile_source.h"
+#include "formats/native/scan_run.h"
 #include "timeline/filters/interleave.h"
 
 struct run {
@@ -15,13 +16,14 @@ struct run {
     struct scan *scan;
     struct run_layout *layout;
     struct run_clocks clocks;
+    struct survey *survey;
     struct matching *matching;
     struct decoder *decoder;
 };
 
 struct run *run_open(const struct timeline_input *input, struct model *model, struct error *error)
 {
-    struct scan *scan = scan_create(input, model, error);
+    struct scan *scan = scan_run(input, model, error);
     if (!scan)
         return NULL;
 
@@ -38,6 +40,7 @@ void run_close(struct run *run)
 
     decoder_destroy(run->decoder);
     matching_destroy(run->matching);
+    survey_destroy(run->survey);
     free(run->clocks.nodes);
     run_layout_destroy(run->layout);
     scan_destroy(run->scan);
@@ -130,15 +133,7 @@ static int check_files(const struct run *run, struct error *error)
 {
     if (chunk_index_check(run->scan->chunks, error))
         return -1;
-    return run->matching->matches ? spill_check(run->matching->matches, error) : 0;
-}
-
-static int read_events(struct source *source, struct event *events, size_t capacity, size_t *count,
-                       struct error *error)
-{
-    struct run *run = (struct run *)source;
-    *count = decoder_read(run->decoder, events, capacity, UINT64_MAX);
-    return check_files(run, error);
+    return run->survey->matches ? matches_check(run->survey->matches, error) : 0;
 }
 
 static int rewind_events(struct source *source, const struct scope *scope, struct error *error)
@@ -146,6 +141,17 @@ static int rewind_events(struct source *source, const struct scope *scope, struc
     struct run *run = (struct run *)source;
     decoder_destroy(run->decoder);
     run->decoder = decoder_create(run->layout, run->clocks.nodes, run->matching, run->model, scope);
+    return check_files(run, error);
+}
+
+static int read_events(struct source *source, struct event *events, size_t capacity, size_t *count,
+                       struct error *error)
+{
+    struct run *run = (struct run *)source;
+    if (!run->decoder && rewind_events(source, &(struct scope){0}, error))
+        return -1;
+
+    *count = decoder_read(run->decoder, events, capacity, UINT64_MAX);
     return check_files(run, error);
 }
 
@@ -159,7 +165,14 @@ static int take_steps(struct run *run, const struct timeline_input *input,
 {
     struct model *model = run->model;
     run->layout = run_layout_create(run->scan, model, error);
-    if (!run->layout || align_clocks(&run->clocks, run->layout, input, foreign, model, error))
+    if (!run->layout)
+        return -1;
+
+    /* Between nodes, the matches also show whether the clocks are right. */
+    const bool needs_matches = !input->no_messages || run->scan->node_count > 1;
+    struct aligner *aligner = align_begin(run->layout, input, foreign, model);
+    run->survey = survey_create(run->layout, align_rough_clocks(aligner), model, needs_matches);
+    if (align_finish(aligner, &run->survey->precedence, &run->clocks, error))
         return -1;
 
     /* The only times in the model so far are the foreign trace's. */
@@ -168,8 +181,9 @@ static int take_steps(struct run *run, const struct timeline_input *input,
         if (model->rows[i].last_ns)
             model->rows[i].last_ns += run->clocks.foreign_delay_ns;
 
-    run->matching = matching_create(run->layout, &run->clocks, model, !input->no_messages);
-    return rewind_events(&run->source, &(struct scope){0}, error);
+    run->matching =
+        matching_create(run->layout, run->survey, &run->clocks, model, !input->no_messages);
+    return workers_agree(run->scan->workers, check_files(run, error), error);
 }
 
 struct source *run_import(struct run *run, const struct timeline_input *input,

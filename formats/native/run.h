@@ -1,5 +1,6 @@
-/* The importer of our own run directories (doc/format.md). It takes five steps, each of which only
- * reads what the earlier ones made: scan.h, run_layout.h, clocks/align.h, matching.h, decoder.h. */
+/* The importer of our own run directories (doc/format.md). It takes six steps, each of which only
+ * reads what the earlier ones made: scan_run.h, run_layout.h, survey.h, clocks/align.h, matching.h
+ * and decoder.h. With the input's workers, opening and importing are collective. */
 #pragma once
 
 #include "formats/native/run_layout.h"

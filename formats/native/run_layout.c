@@ -97,6 +97,7 @@ static int add_node(struct run_layout *layout, struct model *model, size_t numbe
     describe_node(model, layout->model_nodes[number], node->fact);
 
     struct node *described = &model->nodes[layout->model_nodes[number]];
+    described->worker = node->worker;
     if (!described->ceilings)
         described->ceilings = ceilings_share(node->ceilings);
     return 0;

@@ -1,6 +1,5 @@
 #include "formats/native/scan.h"
 
-#include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -8,7 +7,6 @@
 
 #include "common/alloc.h"
 #include "common/quantity.h"
-#include "common/text.h"
 #include "formats/native/liveness.h"
 #include "stream/chunk.h"
 
@@ -176,25 +174,6 @@ static void take_exit(struct scanner *scanner, const json_t *fact)
     }
 }
 
-static void take_ceilings(struct scanner *scanner, json_t *fact)
-{
-    struct scan_node *node = scanner->node;
-    for (const struct scan_node *other = scanner->scan->nodes; other < node; other++) {
-        if (json_equal(other->ceilings_fact, fact)) {
-            node->ceilings_fact = json_incref(other->ceilings_fact);
-            node->ceilings = ceilings_share(other->ceilings);
-            return;
-        }
-    }
-
-    struct error error;
-    node->ceilings_fact = json_incref(fact);
-    node->ceilings = ceilings_from_json(json_object_get(fact, "ceilings"), &error);
-    if (!node->ceilings)
-        model_warn(scanner->model, "the ceilings of %s are not used: %s", host_of(node),
-                   error.text);
-}
-
 static void free_node(struct scan_node *node)
 {
     free(node->path);
@@ -232,7 +211,7 @@ static void take_fact(struct scanner *scanner, json_t *fact)
     } else if (!strcmp(kind, "node") && !node->fact) {
         node->fact = json_incref(fact);
     } else if (!strcmp(kind, "ceilings") && !node->ceilings_fact) {
-        take_ceilings(scanner, fact);
+        node->ceilings_fact = json_incref(fact);
     } else if (!strcmp(kind, "end")) {
         node->has_end = true;
     } else if (!strcmp(kind, "warning")) {
@@ -352,23 +331,18 @@ static const char *flaw_of(const struct scan_node *node)
     return NULL;
 }
 
-static bool is_copy(const struct scan *scan, const struct scan_node *node)
+void scan_drop_last_node(struct scan *scan, size_t process_count, size_t stream_count)
 {
-    for (const struct scan_node *other = scan->nodes; other < node; other++)
-        if (!memcmp(&other->first, &node->first, sizeof node->first) &&
-            json_equal(other->fact, node->fact))
-            return true;
-    return false;
+    scan->node_count--;
+    free_node(&scan->nodes[scan->node_count]);
+    scan->process_count = process_count;
+    scan->stream_count = stream_count;
 }
 
 static void leave_node_out(struct scanner *scanner, const char *reason)
 {
     model_warn(scanner->model, "%s %s, and is left out", scanner->node->path, reason);
-    free_node(scanner->node);
-
-    scanner->scan->node_count--;
-    scanner->scan->process_count = scanner->first_process;
-    scanner->scan->stream_count = scanner->first_stream;
+    scan_drop_last_node(scanner->scan, scanner->first_process, scanner->first_stream);
 }
 
 /* Points the file's streams to their processes, and drops those whose process has no fact. */
@@ -396,10 +370,6 @@ static void finish_file(struct scanner *scanner)
     if (flaw) {
         model->partial = true;
         leave_node_out(scanner, flaw);
-        return;
-    }
-    if (is_copy(scanner->scan, node)) {
-        leave_node_out(scanner, "repeats another file");
         return;
     }
 
@@ -432,14 +402,18 @@ static void clear_scanner(struct scanner *scanner)
     map_clear(&scanner->tids);
 }
 
-/* Takes the path. The scanner is new, and has only what all files share. */
-static int scan_file(struct scanner scanner, char *path, struct error *error)
+int scan_read_file(struct scan *scan, const char *path, const struct timeline_input *input,
+                   struct model *model, struct error *error)
 {
-    struct scan *scan = scanner.scan;
-    scanner.first_process = scan->process_count;
-    scanner.first_stream = scan->stream_count;
+    struct scanner scanner = {scan,
+                              model,
+                              .counters_only = input->counters_only,
+                              .wants_profiler_messages = input->profiler_messages,
+                              .tells_running = input->tells_running,
+                              .first_process = scan->process_count,
+                              .first_stream = scan->stream_count};
     scanner.node = APPEND(scan->nodes, scan->node_count);
-    scanner.node->path = path;
+    scanner.node->path = xstrdup(path);
     scanner.node->file = chunk_index_add_file(scan->chunks, path);
 
     const int result = take_chunks(&scanner, error);
@@ -450,76 +424,11 @@ static int scan_file(struct scanner scanner, char *path, struct error *error)
     return result;
 }
 
-static int is_stream_file(const struct dirent *entry)
-{
-    return entry->d_name[0] != '.' && text_ends_with(entry->d_name, ".stream");
-}
-
-static int scan_directory(const struct scanner *blank, const char *directory, struct error *error)
-{
-    struct dirent **entries = NULL;
-    char *raw = xprintf("%s/raw", directory);
-    int result = 0;
-
-    const int count = scandir(raw, &entries, is_stream_file, versionsort);
-    if (count < 0)
-        result = error_set(error, "%s is not a run directory: %s: %m", directory, raw);
-
-    for (int i = 0; i < count; i++) {
-        if (result == 0)
-            result = scan_file(*blank, xprintf("%s/%s", raw, entries[i]->d_name), error);
-        free(entries[i]);
-    }
-
-    free(entries);
-    free(raw);
-    return result;
-}
-
-struct scan *scan_create(const struct timeline_input *input, struct model *model,
-                         struct error *error)
-{
-    struct scan *scan = xcalloc(1, sizeof *scan);
-    scan->chunks = chunk_index_create();
-
-    const struct scanner blank = {scan, model, .counters_only = input->counters_only,
-                                  .wants_profiler_messages = input->profiler_messages,
-                                  .tells_running = input->tells_running};
-    int result = 0;
-    for (size_t i = 0; result == 0 && i < input->run_count; i++)
-        result = model->is_one_node ? scan_file(blank, xstrdup(input->runs[i]), error)
-                                    : scan_directory(&blank, input->runs[i], error);
-
-    if (result == 0 && !scan->node_count) {
-        const char *reason = model->warning_count ? model->warnings[model->warning_count - 1]
-                                                  : "there is no raw/*.stream file";
-        result = error_set(error, "%s holds no data: %s", input->runs[0], reason);
-    }
-    if (result == 0)
-        return scan;
-
-    scan_destroy(scan);
-    return NULL;
-}
-
-static bool has_new_files(const struct scan *scan, const char *directory)
-{
-    struct dirent **entries = NULL;
-    char *raw = xprintf("%s/raw", directory);
-    const int count = scandir(raw, &entries, is_stream_file, NULL);
-
-    for (int i = 0; i < count; i++)
-        free(entries[i]);
-    free(entries);
-    free(raw);
-    return count != (int)scan->node_count;
-}
-
-bool scan_extend(struct scan *scan, const char *directory, struct model *model)
+bool scan_extend(struct scan *scan, struct model *model)
 {
     const size_t process_count = scan->process_count;
     const size_t stream_count = scan->stream_count;
-    bool extended = !has_new_files(scan, directory);
+    bool extended = true;
 
     /* Processes and streams are in the order of their nodes. */
     size_t process = 0, stream = 0;
@@ -544,17 +453,23 @@ bool scan_extend(struct scan *scan, const char *directory, struct model *model)
     return extended;
 }
 
-void scan_destroy(struct scan *scan)
+void scan_clear_nodes(struct scan *scan)
 {
-    if (!scan)
-        return;
-
     for (size_t i = 0; i < scan->node_count; i++)
         free_node(&scan->nodes[i]);
 
     free(scan->nodes);
     free(scan->processes);
     free(scan->streams);
+    *scan = (struct scan){.chunks = scan->chunks, .workers = scan->workers};
+}
+
+void scan_destroy(struct scan *scan)
+{
+    if (!scan)
+        return;
+
+    scan_clear_nodes(scan);
     chunk_index_destroy(scan->chunks);
     free(scan);
 }

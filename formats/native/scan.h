@@ -1,5 +1,5 @@
-/* The first step in reading a run: finds its stream files, one for each node, keeps their facts,
- * and indexes each thread's good chunks. It reads no records. */
+/* Scans a node's stream file: keeps its facts, and indexes each thread's good chunks. It reads no
+ * records. scan_run.h does this for a whole run. */
 #pragma once
 
 #include "common/clock.h"
@@ -11,7 +11,8 @@
 
 struct scan_node {
     char *path;
-    uint32_t file;         /* in the chunk index */
+    uint32_t worker;       /* who reads its files */
+    uint32_t file;         /* in that worker's chunk index, as are the streams' chunks */
     json_t *fact;          /* its "node" fact */
     json_t *ceilings_fact; /* or NULL. Nodes with equal ones share it, and what it says. */
     struct ceilings *ceilings;
@@ -53,21 +54,35 @@ struct scan_stream {
     uint32_t open_call;
 };
 
-/* Only scan.c changes it. */
+/* Only scan.c and scan_run.c change it. Processes and streams are in the order of their nodes. */
 struct scan {
     struct scan_node *nodes;
     struct scan_process *processes;
     struct scan_stream *streams;
     size_t node_count, process_count, stream_count;
-    struct chunk_index *chunks;
+
+    const struct workers *workers;
+    struct chunk_index *chunks; /* of this worker's nodes */
 };
 
-/* Tells the model what is damaged, missing or reduced. There is at least one node; NULL on failure.
- */
-struct scan *scan_create(const struct timeline_input *input, struct model *model,
-                         struct error *error);
-void scan_destroy(struct scan *scan);
+static inline bool scan_is_own(const struct scan *scan, uint32_t node)
+{
+    return scan->nodes[node].worker == scan->workers->rank;
+}
 
-/* Takes the chunks that were appended to the files of the scan's one directory. False if they have
- * a new node, process or thread, or cannot be read. The scan can then only be destroyed. */
-bool scan_extend(struct scan *scan, const char *directory, struct model *model);
+/* Adds the file's node, unless it cannot be used. Tells the model what is damaged, missing or
+ * reduced. */
+MUST_CHECK int scan_read_file(struct scan *scan, const char *path,
+                              const struct timeline_input *input, struct model *model,
+                              struct error *error);
+
+/* Takes the chunks that were appended to the files of a worker that is alone. False if they have a
+ * new process or thread, or cannot be read. The scan can then only be destroyed. */
+bool scan_extend(struct scan *scan, struct model *model);
+
+/* The counts are those from before it was added. */
+void scan_drop_last_node(struct scan *scan, size_t process_count, size_t stream_count);
+
+/* Keeps the chunk index. */
+void scan_clear_nodes(struct scan *scan);
+void scan_destroy(struct scan *scan);

@@ -7,7 +7,6 @@
 #include <sys/param.h>
 
 #include "formats/native/clocks/fit.h"
-#include "formats/native/clocks/gather.h"
 #include "formats/native/clocks/link_graph.h"
 
 /* How well the nodes' real-time clocks agree, and how fast a clock drifts that was compared only
@@ -32,6 +31,12 @@ struct aligner {
     struct model *model;
     struct line *lines;        /* by node */
     struct node_clock *clocks; /* by node */
+
+    const struct timeline_input *input;
+    const struct foreign_clock *foreign; /* or NULL */
+    uint32_t reference;
+    long double real_zero; /* the real time of reference time 0 */
+    bool is_anchored, needs_communication;
 };
 
 static long double reference_of(const struct line *line, uint64_t monotonic_ns)
@@ -186,7 +191,8 @@ static void set_clocks(struct aligner *aligner, long double zero)
         aligner->clocks[n] = (struct node_clock){
             .origin = node->first.ticks,
             .origin_ns = bounded(reference_of(line, node->first.monotonic_ns) - zero),
-            .rate = bounded(ldexpl(ns_per_tick * line->rate, NODE_CLOCK_RATE_BITS))};
+            .rate = bounded(ldexpl(ns_per_tick * line->rate, NODE_CLOCK_RATE_BITS)),
+            .limit = TIME_MAX};
     }
 }
 
@@ -213,16 +219,22 @@ static bool apply_fit(struct line *line, const struct clock_fit *fit, long doubl
     return fit->error <= assumed;
 }
 
-/* Corrects lines that follow the real-time clocks by what the job's messages and collectives show.
- */
-static void use_communication(struct aligner *aligner, uint32_t reference)
+/* Makes the lines follow the real-time clocks, and sets the clocks by them. */
+static void set_rough_clocks(struct aligner *aligner)
 {
     const struct scan_node *nodes = aligner->nodes;
+    const long double reference_rate = real_time_rate(&nodes[aligner->reference]);
     for (size_t n = 0; n < aligner->node_count; n++)
-        aligner->lines[n].rate = real_time_rate(&nodes[n]) / real_time_rate(&nodes[reference]);
+        aligner->lines[n].rate = real_time_rate(&nodes[n]) / reference_rate;
 
+    set_clocks(aligner, earliest_start(aligner));
+}
+
+/* Corrects those lines by what the job's messages and collectives show. */
+static void use_communication(struct aligner *aligner, struct precedence *precedence)
+{
+    const struct scan_node *nodes = aligner->nodes;
     const long double zero = earliest_start(aligner);
-    set_clocks(aligner, zero);
 
     struct clock_fit *fits = xcalloc(aligner->node_count, sizeof *fits);
     for (size_t n = 0; n < aligner->node_count; n++) {
@@ -230,11 +242,7 @@ static void use_communication(struct aligner *aligner, uint32_t reference)
         fits[n].last = (double)node_clock_ns(&aligner->clocks[n], nodes[n].last.ticks);
     }
 
-    struct precedence precedence;
-    precedence_open(&precedence, aligner->node_count);
-    gather_precedence(aligner->layout, aligner->clocks, aligner->model, &precedence);
-    clock_fit(&precedence, reference, fits);
-    precedence_close(&precedence);
+    clock_fit(precedence, aligner->reference, fits);
 
     aligner->model->alignment = ALIGNED_COMMUNICATION;
     for (size_t n = 0; n < aligner->node_count; n++)
@@ -244,10 +252,10 @@ static void use_communication(struct aligner *aligner, uint32_t reference)
 }
 
 /* Finds the reference time of time 0 of a foreign trace that has no anchors. */
-static int place_foreign(struct aligner *aligner, const struct timeline_input *input,
-                         const struct foreign_clock *foreign, long double real_zero,
-                         long double *foreign_zero, struct error *error)
+static int place_foreign(struct aligner *aligner, long double *foreign_zero, struct error *error)
 {
+    const struct timeline_input *input = aligner->input;
+    const struct foreign_clock *foreign = aligner->foreign;
     struct model *model = aligner->model;
     if (input->has_offset) {
         *foreign_zero = earliest_start(aligner) + input->offset_ns;
@@ -255,7 +263,7 @@ static int place_foreign(struct aligner *aligner, const struct timeline_input *i
         return 0;
     }
 
-    *foreign_zero = foreign->start_real_ns - real_zero;
+    *foreign_zero = foreign->start_real_ns - aligner->real_zero;
     model->alignment = ALIGNED_REAL_TIME;
     model->clock_error_ns = (uint64_t)REAL_TIME_ERROR_NS;
 
@@ -268,52 +276,72 @@ static int place_foreign(struct aligner *aligner, const struct timeline_input *i
     return 0;
 }
 
-int align_clocks(struct run_clocks *clocks, const struct run_layout *layout,
-                 const struct timeline_input *input, const struct foreign_clock *foreign,
-                 struct model *model, struct error *error)
+struct aligner *align_begin(const struct run_layout *layout, const struct timeline_input *input,
+                            const struct foreign_clock *foreign, struct model *model)
 {
     const size_t count = layout->scan->node_count;
-    *clocks =
-        (struct run_clocks){xcalloc(count, sizeof *clocks->nodes), count, .may_delay = !foreign};
-    struct line *lines = xcalloc(count, sizeof *lines);
-    struct aligner aligner = {layout, layout->scan->nodes, count, model, lines, clocks->nodes};
+    const uint32_t first = node_of_first_rank(layout);
+    struct aligner *aligner = xcalloc(1, sizeof *aligner);
+    *aligner = (struct aligner){.layout = layout,
+                                .nodes = layout->scan->nodes,
+                                .node_count = count,
+                                .model = model,
+                                .lines = xcalloc(count, sizeof *aligner->lines),
+                                .clocks = xcalloc(count, sizeof *aligner->clocks),
+                                .input = input,
+                                .foreign = foreign,
+                                .reference = first == NONE ? 0 : first};
 
-    const bool anchored = foreign && !input->has_offset && use_anchors(&aligner, foreign);
-    const bool measured = anchored || use_round_trips(&aligner);
-    const uint32_t reference = node_of_first_rank(layout) == NONE ? 0 : node_of_first_rank(layout);
-    if (!measured)
-        lines[reference] = (struct line){.known = true, .rate = 1};
+    aligner->is_anchored = foreign && !input->has_offset && use_anchors(aligner, foreign);
+    const bool is_measured = aligner->is_anchored || use_round_trips(aligner);
+    if (!is_measured)
+        aligner->lines[aligner->reference] = (struct line){.known = true, .rate = 1};
+    aligner->real_zero = use_real_time(aligner);
 
-    const long double real_zero = use_real_time(&aligner);
-    if (!measured && count > 1) {
-        use_communication(&aligner, reference);
-        clocks->may_delay = false;
-    }
+    aligner->needs_communication = !is_measured && count > 1;
+    if (aligner->needs_communication)
+        set_rough_clocks(aligner);
+    return aligner;
+}
+
+const struct node_clock *align_rough_clocks(const struct aligner *aligner)
+{
+    return aligner->needs_communication ? aligner->clocks : NULL;
+}
+
+int align_finish(struct aligner *aligner, struct precedence *precedence, struct run_clocks *clocks,
+                 struct error *error)
+{
+    struct model *model = aligner->model;
+    if (aligner->needs_communication)
+        use_communication(aligner, precedence);
 
     /* With anchors, the reference time is the foreign trace's own. */
     int result = 0;
-    long double foreign_zero = anchored ? 0 : earliest_start(&aligner);
-    if (foreign && !anchored)
-        result = place_foreign(&aligner, input, foreign, real_zero, &foreign_zero, error);
+    long double foreign_zero = aligner->is_anchored ? 0 : earliest_start(aligner);
+    if (aligner->foreign && !aligner->is_anchored)
+        result = place_foreign(aligner, &foreign_zero, error);
 
-    const long double zero = fminl(earliest_start(&aligner), foreign_zero);
-    set_clocks(&aligner, zero);
-    clocks->foreign_delay_ns = (uint64_t)bounded(foreign_zero - zero);
-    model->start_real_ns = (uint64_t)bounded(real_zero + zero);
-    for (size_t n = 0; n < count; n++)
-        model->clock_error_ns = MAX(model->clock_error_ns, (uint64_t)bounded(lines[n].error_ns));
+    const long double zero = fminl(earliest_start(aligner), foreign_zero);
+    set_clocks(aligner, zero);
+    *clocks = (struct run_clocks){.nodes = aligner->clocks,
+                                  .node_count = aligner->node_count,
+                                  .foreign_delay_ns = (uint64_t)bounded(foreign_zero - zero),
+                                  .may_delay = !aligner->foreign && !aligner->needs_communication};
 
-    free(lines);
+    model->start_real_ns = (uint64_t)bounded(aligner->real_zero + zero);
+    for (size_t n = 0; n < aligner->node_count; n++)
+        model->clock_error_ns =
+            MAX(model->clock_error_ns, (uint64_t)bounded(aligner->lines[n].error_ns));
+
+    free(aligner->lines);
+    free(aligner);
     return result;
 }
 
 bool align_delay_nodes(struct run_clocks *clocks, const struct flight *flights, size_t count,
                        struct model *model)
 {
-    if (!clocks->may_delay)
-        return false;
-    clocks->may_delay = false;
-
     /* Each flight demands that delay[sender] - delay[receiver] <= its shortest time. */
     struct link_graph *graph = link_graph_create(clocks->node_count, count);
     double *weights = xcalloc(count, sizeof *weights);

@@ -1,8 +1,9 @@
-/* The third step in reading a run: puts its nodes, and any foreign trace, on one time axis.
- * doc/merging.md has the methods. */
+/* Puts a run's nodes, and any foreign trace, on one time axis. That begins before the survey of the
+ * records, and is finished as the fourth step in reading. doc/merging.md has the methods. */
 #pragma once
 
 #include "formats/native/clocks/node_clock.h"
+#include "formats/native/clocks/precedence.h"
 #include "formats/native/run_layout.h"
 
 /* Only align.c changes it. */
@@ -13,11 +14,20 @@ struct run_clocks {
     bool may_delay;            /* the nodes are tied to no foreign trace, and not fitted already */
 };
 
-/* `foreign` is NULL without a foreign trace. It tells the model the method, the error and the real
- * time of the start. */
-MUST_CHECK int align_clocks(struct run_clocks *clocks, const struct run_layout *layout,
-                            const struct timeline_input *input, const struct foreign_clock *foreign,
-                            struct model *model, struct error *error);
+struct aligner;
+
+/* `foreign` is NULL without a foreign trace. The arguments must outlive the aligner. */
+struct aligner *align_begin(const struct run_layout *layout, const struct timeline_input *input,
+                            const struct foreign_clock *foreign, struct model *model);
+
+/* If the job's communication has to align the nodes, the clocks to gather its precedence by. Else
+ * NULL. */
+const struct node_clock *align_rough_clocks(const struct aligner *aligner);
+
+/* Frees the aligner. It tells the model the method, the error and the real time of the start. The
+ * precedence is needed only if there were rough clocks. */
+MUST_CHECK int align_finish(struct aligner *aligner, struct precedence *precedence,
+                            struct run_clocks *clocks, struct error *error);
 
 /* The messages from one node to another. */
 struct flight {
@@ -25,8 +35,9 @@ struct flight {
     int64_t shortest_ns; /* below 0 if one seems to arrive before it is sent */
 };
 
-/* Delays whole nodes by the least after which no message arrives before it is sent. It tries that
- * only once. False if it changes nothing, as where the clocks drift by more than a message takes.
+/* Delays whole nodes by the least after which no message arrives before it is sent. Only for clocks
+ * that may be delayed. False if it changes nothing, as where the clocks drift by more than a
+ * message takes.
  */
 bool align_delay_nodes(struct run_clocks *clocks, const struct flight *flights, size_t count,
                        struct model *model);

@@ -7,8 +7,8 @@
 
 #include "common/index.h"
 
-/* A new link is taken while one of its ends has fewer than this many, in that direction and from
- * that source. It is enough for the 26 neighbours of a three-dimensional stencil. */
+/* A node keeps at most this many links in each direction and from each source. It is enough for the
+ * 26 neighbours of a three-dimensional stencil. */
 enum { LINKS_A_NODE = 32 };
 
 struct link_counts {
@@ -28,26 +28,26 @@ void precedence_close(struct precedence *precedence)
     map_clear(&precedence->index);
 }
 
-/* NULL if the link is new and both nodes have their share. */
-static struct link *find_link(struct precedence *precedence, enum link_source source, uint32_t from,
-                              uint32_t to)
+/* NULL if the link is new and the keeper has its share. */
+static struct link *find_link(struct precedence *precedence, uint32_t keeper,
+                              const struct ordering *ordering)
 {
-    const uint64_t key = (uint64_t)from << 32 | to;
+    const uint32_t from = ordering->earlier.node, to = ordering->later.node;
+    const bool leads_out = keeper == from;
+    const uint64_t key = (uint64_t)from << 33 | (uint64_t)to << 1 | leads_out;
     const uint32_t known = index_find(&precedence->index, key);
     if (known != NONE)
         return &precedence->links[known];
 
-    uint32_t *out = &precedence->counts[from].out[source];
-    uint32_t *in = &precedence->counts[to].in[source];
-    if (*out >= LINKS_A_NODE && *in >= LINKS_A_NODE)
+    struct link_counts *counts = &precedence->counts[keeper];
+    uint32_t *count = leads_out ? &counts->out[ordering->source] : &counts->in[ordering->source];
+    if (*count >= LINKS_A_NODE)
         return NULL;
-    ++*out;
-    ++*in;
+    ++*count;
 
     index_put(&precedence->index, key, precedence->link_count);
     struct link *link = APPEND(precedence->links, precedence->link_count);
-    link->from = from;
-    link->to = to;
+    *link = (struct link){.from = from, .to = to, .keeper = keeper};
     return link;
 }
 
@@ -116,13 +116,60 @@ static void add_to_hull(struct link *link, struct lag lag)
         remove_shallowest(link);
 }
 
-void precedence_add(struct precedence *precedence, enum link_source source,
-                    struct node_time earlier, struct node_time later)
+bool precedence_add(struct precedence *precedence, uint32_t keeper, const struct ordering *ordering)
 {
-    if (earlier.node == later.node)
-        return;
+    struct link *link = find_link(precedence, keeper, ordering);
+    if (!link)
+        return false;
 
-    struct link *link = find_link(precedence, source, earlier.node, later.node);
-    if (link)
-        add_to_hull(link, (struct lag){(double)earlier.ns, (double)later.ns - (double)earlier.ns});
+    const double time = (double)ordering->earlier.ns;
+    add_to_hull(link, (struct lag){time, (double)ordering->later.ns - time});
+    return true;
+}
+
+static int by_nodes(const void *left, const void *right)
+{
+    const struct link *a = left, *b = right;
+    if (a->from != b->from)
+        return a->from < b->from ? -1 : 1;
+    if (a->to != b->to)
+        return a->to < b->to ? -1 : 1;
+    return (a->keeper > b->keeper) - (a->keeper < b->keeper);
+}
+
+/* Both nodes of a link may have kept it. */
+static void join_duplicates(struct precedence *precedence)
+{
+    struct link *links = precedence->links;
+    size_t kept = 0;
+
+    for (const struct link *link = links; link < links + precedence->link_count; link++) {
+        if (!kept || links[kept - 1].from != link->from || links[kept - 1].to != link->to) {
+            links[kept++] = *link;
+            continue;
+        }
+
+        for (uint32_t i = 0; i < link->count; i++)
+            add_to_hull(&links[kept - 1], link->lags[i]);
+    }
+    precedence->link_count = kept;
+}
+
+void precedence_share(struct precedence *precedence, const struct workers *workers)
+{
+    const struct parcel mine = {.bytes = (uint8_t *)precedence->links,
+                                .length = precedence->link_count * sizeof *precedence->links};
+    struct parcel *all = workers_share(workers, &mine);
+
+    precedence->link_count = 0;
+    for (uint32_t worker = 0; worker < workers->size; worker++)
+        while (parcel_left(&all[worker]))
+            parcel_take(&all[worker], APPEND(precedence->links, precedence->link_count),
+                        sizeof(struct link));
+    parcels_destroy(all, workers->size);
+
+    if (!precedence->link_count)
+        return;
+    qsort(precedence->links, precedence->link_count, sizeof *precedence->links, by_nodes);
+    join_duplicates(precedence);
 }

@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "common/map.h"
+#include "common/workers.h"
 
 /* An event that the nodes' uncorrected clocks put at `time`, and a later one that they put `lag`
  * after it. Both are in nanoseconds. A negative lag is clock error. */
@@ -20,6 +21,7 @@ enum { LINK_LAGS_MAX = 12 };
  * below all of them, so only their lower convex hull matters. That is kept, in order of time. */
 struct link {
     uint32_t from, to;
+    uint32_t keeper; /* the one of these that has gathered the lags */
     uint32_t count;
     struct lag lags[LINK_LAGS_MAX + 1];
 };
@@ -38,6 +40,8 @@ struct precedence {
 };
 
 void precedence_open(struct precedence *precedence, size_t node_count);
+
+/* Also takes a zeroed one. */
 void precedence_close(struct precedence *precedence);
 
 struct node_time {
@@ -45,6 +49,16 @@ struct node_time {
     uint64_t ns;
 };
 
-/* Notes that `earlier` truly came before `later`. Two events on one node are ignored. */
-void precedence_add(struct precedence *precedence, enum link_source source,
-                    struct node_time earlier, struct node_time later);
+/* `earlier` truly came before `later`, on another node. */
+struct ordering {
+    struct node_time earlier, later;
+    enum link_source source;
+};
+
+/* `keeper` is one of the two nodes. False if it has its share of links, and not this one. */
+bool precedence_add(struct precedence *precedence, uint32_t keeper,
+                    const struct ordering *ordering);
+
+/* Collective. Gives each worker the links of all, in the order of their nodes. Nothing can be added
+ * afterwards. */
+void precedence_share(struct precedence *precedence, const struct workers *workers);

@@ -1,0 +1,12 @@
+/* The first step in reading a run: finds its stream files, one for each node. Each worker scans its
+ * share of them, and all get the results. */
+#pragma once
+
+#include "formats/native/scan.h"
+
+/* Collective. Tells the model what is damaged, missing or reduced. There is at least one node. On
+ * failure all workers get NULL, as from workers_agree. */
+struct scan *scan_run(const struct timeline_input *input, struct model *model, struct error *error);
+
+/* Whether the scan's one directory has other stream files by now. */
+bool scan_run_has_new_files(const struct scan *scan, const char *directory);
