@@ -178,7 +178,7 @@ struct model {
     bool cut_out;           /* of a longer trace, by Paraver */
     bool is_one_node;       /* of a run, read by itself: other nodes' tasks have no rows */
     bool is_part;           /* in time, by a filter: messages that cross its edges are left out */
-    struct reduction {      /* how, in a run; the warnings say it too */
+    struct reduced_data {   /* how, in a run; the warnings say it too */
         uint64_t least_ns, interval_ns;
         bool excluded, messages;
     } reduction;

@@ -79,7 +79,7 @@ static void unpack_notes(struct parcel *parcel, struct model *model)
     model->partial |= parcel_take_number(parcel) != 0;
     model->reduced |= parcel_take_number(parcel) != 0;
 
-    struct reduction reduction;
+    struct reduced_data reduction;
     PARCEL_TAKE(parcel, reduction);
     model->reduction.least_ns = MAX(model->reduction.least_ns, reduction.least_ns);
     model->reduction.interval_ns = MAX(model->reduction.interval_ns, reduction.interval_ns);
@@ -218,7 +218,20 @@ static int scan_own_file(const struct scan *scan, const char *path,
     return result;
 }
 
-/* All workers go by the first one's list, since a running job may add files. */
+/* Collective. Where a directory is local to each node, they would each find a part of the run. */
+static int compare_lists(const struct workers *workers, struct parcel paths, struct error *error)
+{
+    uint64_t hash = 0;
+    while (parcel_left(&paths))
+        hash = hash_text(hash, parcel_take_text(&paths));
+
+    int result = 0;
+    if (workers_least(workers, hash) != hash)
+        result = error_set(error, "the ranks read different data: each must find the same files, "
+                                  "on a shared file system");
+    return workers_agree(workers, result, error);
+}
+
 static int scan_listed_files(const struct scan *scan, const struct timeline_input *input,
                              struct parcel *results, struct error *error)
 {
@@ -227,22 +240,21 @@ static int scan_listed_files(const struct scan *scan, const struct timeline_inpu
     size_t count = 0;
     int listed = 0;
 
-    for (size_t i = 0; workers->rank == 0 && listed >= 0 && i < input->run_count; i++) {
+    for (size_t i = 0; listed >= 0 && i < input->run_count; i++) {
         listed = list_files(input->runs[i], &paths, error);
         count += (size_t)MAX(listed, 0);
     }
 
-    workers_broadcast(workers, &count, sizeof count);
-    struct parcel *lists = workers_share(workers, &paths);
     int result = workers_agree(workers, listed < 0 ? -1 : 0, error);
+    if (result == 0)
+        result = compare_lists(workers, paths, error);
 
     for (size_t i = 0; result == 0 && i < count; i++) {
-        const char *path = parcel_take_text(&lists[0]);
+        const char *path = parcel_take_text(&paths);
         if (workers_owner(workers, i, count) == workers->rank)
             result = scan_own_file(scan, path, input, results, error);
     }
 
-    parcels_destroy(lists, workers->size);
     parcel_clear(&paths);
     return workers_agree(workers, result, error);
 }

@@ -114,7 +114,7 @@ static void open_node(const struct job *job, const char *folder, uint32_t number
     *node = (struct synth_node){.number = number,
                                 .sockets = 1,
                                 .channels = 1,
-                                .offset_ns = (int64_t)roll(900 * NS_PER_S),
+                                .offset_ns = number ? (int64_t)roll(900 * NS_PER_S) : 0,
                                 .real_error_ns = (int64_t)roll(NS_PER_MS),
                                 .round_trips = job->round_trips};
     synth_node_open(node, folder);
