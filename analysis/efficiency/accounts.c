@@ -218,6 +218,15 @@ static void assign_to_team_regions(struct accounts *accounts, uint32_t row, stru
     }
 }
 
+/* Of a thread that is neither running nor in MPI. Extrae gives a host's calls of its accelerator
+ * many states, whose time would otherwise be taken for MPI's. */
+static bool waits_outside_mpi(const struct rank_account *rank, uint32_t state)
+{
+    if (rank->uses_accelerator)
+        return state != STATE_NOT_TRACING;
+    return state == STATE_SYNCHRONIZATION || state == STATE_FORK_JOIN;
+}
+
 /* Adds time in which the thread was as it is now. */
 static inline void add_time(struct times *times, const struct accounts *accounts,
                             const struct span *span, uint64_t ns)
@@ -234,13 +243,11 @@ static inline void add_time(struct times *times, const struct accounts *accounts
         times->file_ns += ns;
     } else if (traits.is_mpi || state == STATE_WAIT) {
         times->mpi_ns += ns;
-    } else if (state == STATE_SYNCHRONIZATION || state == STATE_FORK_JOIN) {
-        times->openmp_ns += ns;
     } else if (state == STATE_BLOCKED) {
         times->openmp_ns += ns;
         times->lock_ns += ns;
-    } else if (state != STATE_NOT_TRACING && rank_of(accounts, span->row)->uses_accelerator) {
-        times->openmp_ns += ns; /* or it would be taken for time in MPI */
+    } else if (waits_outside_mpi(rank_of(accounts, span->row), state)) {
+        times->openmp_ns += ns;
     }
 }
 

@@ -3,8 +3,20 @@
 #pragma once
 
 #include "formats/otf2/read_endpoints.h"
-#include "formats/otf2/read_events.h"
+#include "formats/otf2/read_locations.h"
 #include "formats/otf2/read_metrics.h"
+#include "formats/otf2/read_samples.h"
+#include "formats/otf2/read_stack.h"
+
+/* What was found on a row. Times have the TIME_BIAS, and are 0 where there is none. */
+struct row_summary {
+    uint64_t first, last;
+    uint64_t barrier_begin, barrier_end; /* of its first collective that holds back all ranks */
+    uint64_t postings, completions;      /* of nonblocking receives */
+    uint64_t endpoint_count;
+    uint64_t odd_exits; /* that do not name the innermost open region */
+    bool damaged;       /* a thread whose events could not all be read */
+};
 
 struct row_reader {
     const struct definitions *definitions;

@@ -68,8 +68,8 @@ T
     has out '^--bytes gives no verdict on solve: the run has no ceilings'
 
     local bad
-    for bad in solve =1G solve=much solve=1G, solve=0,0; do
-        status 2 uncover-report t.prv --bytes $bad
+    for bad in solve =1G solve=much 'solve=1G,' solve=0,0; do
+        status 2 uncover-report t.prv --bytes "$bad"
         has err '\--bytes: '
     done
     status 2 uncover-report --compare t.prv t.prv --bytes solve=1G
