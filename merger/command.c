@@ -4,7 +4,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 #include <unistd.h>
 
 #include "common/alloc.h"
@@ -169,13 +168,12 @@ static int run_worker(const struct workers *workers, void *context)
     return 1;
 }
 
-/* Where the reading can be shared by only a few of many threads, one worker that formats and
- * compresses on all of them is quicker. */
+/* Exchanging events adds about a third to the work of writing a trace. Too few workers do not gain
+ * that back against one whose threads take turns to read. */
 static uint32_t count_thread_workers(const struct merge_request *request)
 {
-    const uint32_t wanted = request->threads ? request->threads : workers_count_cpus();
-    const uint32_t count = timeline_count_threads(&request->input, wanted);
-    return count >= MIN(wanted, THREAD_WORKERS_MIN) ? count : 1;
+    const uint32_t count = timeline_count_threads(&request->input, request->threads);
+    return request->action == ASKS_TOTALS || count >= THREAD_WORKERS_MIN ? count : 1;
 }
 
 /* Gives the exit status. */

@@ -16,7 +16,7 @@ test_threads_write_the_same_with_every_filter() {
     small_curves
     while read -ra options; do
         merge_in one uncover-merge ../run --threads 1 "${options[@]}"
-        for threads in 2 5; do
+        for threads in 2 4 5; do
             merge_in many uncover-merge ../run --threads $threads "${options[@]}"
             diff -r one many
         done
