@@ -22,3 +22,10 @@ bench_sprintf_LDADD = libcommon.a
 EXTRA_PROGRAMS += bench/report_phases
 bench_report_phases_LDADD = $(bin_uncover_report_LDADD)
 bench_report_phases_DEPENDENCIES = $(bin_uncover_report_DEPENDENCIES)
+
+BENCHES += bench/dimensions.sh
+EXTRA_DIST += bench/dimensions.sh
+check_PROGRAMS += bench/dimension
+bench_dimension_SOURCES = bench/dimension.c tests/tools/synth.c tests/tools/synth.h
+bench_dimension_LDADD = $(STREAM_LIBS)
+bench_dimension_DEPENDENCIES = $(filter %.a,$(STREAM_LIBS))

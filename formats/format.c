@@ -13,7 +13,8 @@
 
 /* The first is the default. */
 static const struct format formats[] = {
-    {"prv", ".prv", ".prv.gz", ".pcf", .read = prv_read_open, .write_shared = prv_write},
+    {"prv", ".prv", ".prv.gz", ".pcf", .rows_max = PRV_ROWS_MAX, .read = prv_read_open,
+     .write_shared = prv_write},
     {"otf2", ".otf2", .read = otf2_read_open, .write = otf2_write},
     {"perfetto", ".pftrace", .takes_any_ending = true, .write = perfetto_write},
 };

@@ -11,6 +11,7 @@ struct format {
     const char *compressed_ending; /* or NULL */
     const char *companion_ending;  /* of a file beside it that both forms have, or NULL */
     bool takes_any_ending;         /* its readers do not look for other files by the ending */
+    size_t rows_max;               /* that a trace can have, or 0 */
 
     importer *read; /* or NULL */
 

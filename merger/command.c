@@ -15,6 +15,7 @@
 #include "merger/summary.h"
 #include "timeline/filters/coarsen.h"
 #include "timeline/filters/mess.h"
+#include "timeline/filters/reuse_rows.h"
 #include "timeline/filters/sample_rows.h"
 #include "timeline/filters/select.h"
 #include "timeline/filters/window.h"
@@ -115,6 +116,12 @@ static int add_filters(const struct merge_request *request, struct timeline *tim
 
     if (request->curves &&
         mess_add_filter(timeline, request->curves, request->cpu_ghz, workers, error))
+        return -1;
+
+    const size_t rows_max = request->format->rows_max;
+    const bool has_too_many_rows = rows_max && timeline_model(timeline)->row_count > rows_max;
+    if (has_too_many_rows && request->action != ASKS_TOTALS &&
+        reuse_rows_add_filter(timeline, workers, error))
         return -1;
 
     /* Last, so that the other applications have the same numbers in every run. */

@@ -34,3 +34,4 @@ endif
 libtimeline_a_SOURCES += timeline/filters/phase.c timeline/filters/phase.h
 libtimeline_a_SOURCES += timeline/filters/estimate.c timeline/filters/estimate.h
 libtimeline_a_SOURCES += timeline/filters/sample_rows.c timeline/filters/sample_rows.h
+libtimeline_a_SOURCES += timeline/filters/reuse_rows.c timeline/filters/reuse_rows.h

@@ -17,9 +17,6 @@
 #include "formats/paraver/write_shared.h"
 #include "formats/paraver/write_views.h"
 
-/* Paraver numbers its objects with 16 bits, and silently wraps beyond that. */
-enum { OBJECTS_MAX = 65535 };
-
 static void print_line(FILE *out, const char *prefix, const char *text)
 {
     char *line = text_line(text);
@@ -169,11 +166,11 @@ static int check_size(const struct model *model, struct error *error)
         return error_set(error, "the trace would have no rows");
 
     const size_t total = count_cpus(model);
-    if (total > OBJECTS_MAX)
+    if (total > PRV_ROWS_MAX)
         return error_set(error,
                          "the trace would have %zu rows, and Paraver takes at most %d: select "
                          "fewer with --ranks or --nodes, or choose another --format",
-                         total, OBJECTS_MAX);
+                         total, PRV_ROWS_MAX);
     return 0;
 }
 

@@ -163,6 +163,20 @@ test_a_failed_or_interrupted_merge_leaves_all_as_it_was() {
     find run -type f -exec md5sum {} + | sort | cmp before -
 }
 
+test_threads_that_have_ended_share_rows_if_there_are_too_many() {
+    dimension run ended-threads 66000
+    status 0 uncover-merge run
+    has err 'threads that ran one after the other share rows'
+    has run/trace.row '^THREAD 1.2.2 and 65999 more$'
+    valid run/trace.prv
+    holds check.json '.mpi_calls.MPI_Send == 66000 and .messages.count == 66000'
+
+    # Threads that are alive together cannot.
+    dimension alive threads 66000
+    status 1 uncover-merge alive
+    has err 'would have 66003 rows'
+}
+
 test_too_many_rows_for_paraver_have_a_way_out() {
     generate run 300 220 1
     ulimit -n 300

@@ -131,6 +131,11 @@ void synth_rank(struct synth_thread *thread, struct synth_node *node, int32_t ra
     SYNTH(thread, RECORD_COMM, 0, 1, 1, (uint64_t)size, (uint64_t)rank);
 }
 
+void synth_process(struct synth_thread *thread, struct synth_node *node)
+{
+    open_process(thread, node, -1, 0, -1);
+}
+
 void synth_thread(struct synth_thread *thread, const struct synth_thread *main, uint32_t number,
                   uint64_t ns)
 {

@@ -39,6 +39,9 @@ void synth_node_close(struct synth_node *node, uint64_t end_ns);
  * us. */
 void synth_rank(struct synth_thread *thread, struct synth_node *node, int32_t rank, int32_t size);
 
+/* The main thread of a process without MPI. */
+void synth_process(struct synth_thread *thread, struct synth_node *node);
+
 /* A further thread of that rank. Flush it before its process is closed. */
 void synth_thread(struct synth_thread *thread, const struct synth_thread *main, uint32_t number,
                   uint64_t ns);
