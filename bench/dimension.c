@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "common/alloc.h"
+#include "common/map.h"
 #include "common/text.h"
 #include "tests/tools/synth.h"
 
@@ -236,6 +237,18 @@ static void put_processes(struct job *job)
     }
 }
 
+/* MPI jobs of one rank, one after the other. */
+static void put_jobs(struct job *job)
+{
+    static struct synth_thread rank;
+
+    for (uint64_t i = 0; i < job->size; i++) {
+        synth_rank(&rank, &job->node, 0, 1);
+        put_call(job, &rank, CALL_Finalize);
+        synth_close(&rank, next_time(job));
+    }
+}
+
 static const struct dimension {
     const char *name;
     void (*put)(struct job *job);
@@ -250,7 +263,8 @@ static const struct dimension {
                   {"depth", put_depth},
                   {"threads", put_threads},
                   {"ended-threads", put_ended_threads},
-                  {"processes", put_processes}};
+                  {"processes", put_processes},
+                  {"jobs", put_jobs}};
 
 static void put_job(const char *directory, const struct dimension *dimension, uint64_t size)
 {

@@ -2,7 +2,7 @@
 # Nothing is quadratic: each dimension of a run at a large size and at a tenth of it. Linear work gives
 # a ratio of up to 10, and somewhat more once it leaves the caches. Quadratic work gives 100.
 #
-#   DIMENSIONS='tags ranks' make bench BENCHES=bench/dimensions.sh     only those
+#   DIMENSIONS='tags ranks' CROWDS=threads make bench BENCHES=bench/dimensions.sh     only those
 # shellcheck source=bench/lib.sh
 . "$SRC/bench/lib.sh"
 PATH=$PATH:$BUILD/bench
@@ -37,7 +37,7 @@ declare -A small
 for name in ${DIMENSIONS-ranks nodes duration functions $(dimension)}; do
     # OTF2 has two files for each thread.
     size=40000
-    [[ $name != *threads && $name != processes ]] || size=10000
+    [[ $name != *threads && $name != processes && $name != jobs ]] || size=10000
 
     # shellcheck disable=SC2086 # a program is several words
     for times in 1 10; do
@@ -48,5 +48,31 @@ for name in ${DIMENSIONS-ranks nodes duration functions $(dimension)}; do
             ((times == 1)) || target "$name, $program: $seconds s over the time for a tenth" \
                 "$(calc "$seconds / ${small[$program]}")" '<=' $RATIO_MAX
         done
+    done
+done
+
+# The node daemon and the profiler beside a real program. They are no children of the command, so each
+# one's time is read from /proc at the end of the job.
+cc -O2 -o crowd "$SRC/bench/crowd.c" -I"$BUILD/include" -L"$BUILD/lib" -Wl,-rpath,"$BUILD/lib" -luncover -pthread
+cat >job <<'SCRIPT'
+./crowd "$@" && sleep 0.6
+for pid in $(pgrep -x 'uncover-(daemon|profile)'); do
+    if readlink /proc/"$pid"/fd/* | grep -qF "$PWD/run/"; then cat /proc/"$pid"/task/*/schedstat; fi
+done
+SCRIPT
+
+# recording_seconds POLICY NAME SIZE
+recording_seconds() {
+    rm -rf run
+    uncover --no-merge -o run --buffer 1M --buffer-policy "$1" sh job "$2" "$3" 2>log >times || fail "$(<log)"
+    awk '{ ns += $1 } END { print ns / 1e9 }' times
+}
+
+for name in ${CROWDS-$(./crowd)}; do
+    for policy in stream memory; do
+        tenth=$(recording_seconds $policy "$name" 400)
+        seconds=$(recording_seconds $policy "$name" 4000)
+        target "$name, recording ($policy): $seconds s over the time for a tenth" \
+            "$(calc "$seconds / $tenth")" '<=' $RATIO_MAX
     done
 done

@@ -24,7 +24,7 @@ bench_report_phases_LDADD = $(bin_uncover_report_LDADD)
 bench_report_phases_DEPENDENCIES = $(bin_uncover_report_DEPENDENCIES)
 
 BENCHES += bench/dimensions.sh
-EXTRA_DIST += bench/dimensions.sh
+EXTRA_DIST += bench/dimensions.sh bench/crowd.c
 check_PROGRAMS += bench/dimension
 bench_dimension_SOURCES = bench/dimension.c tests/tools/synth.c tests/tools/synth.h
 bench_dimension_LDADD = $(STREAM_LIBS)

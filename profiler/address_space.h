@@ -10,7 +10,8 @@ struct mapping {
 };
 
 struct address_space {
-    struct mapping *mappings; /* in order, without overlaps */
+    /* Without overlaps, and from the highest down, which is how the kernel places new ones. */
+    struct mapping *mappings;
     size_t count;
 };
 

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "common/heap.h"
+
 /* The life of a row or a rank. */
 struct life {
     uint64_t first_ns, last_ns;
@@ -17,12 +19,42 @@ static int compare_by_start(const void *left, const void *right)
     return a->index < b->index ? -1 : 1;
 }
 
-/* A runtime lets a thread go only some time after its team has ended. */
-static bool takes_over(const struct accounts *accounts, const struct life *before,
-                       const struct life *after)
+/* A binary tree in an array, with the root at 1 and a leaf for each slot. A leaf has the time at
+ * which the slot's last thread ended, 0 if it had none, and UINT64_MAX while that one is active.
+ * Each other node has the least of its leaves. */
+struct slot_tree {
+    uint64_t *ended_ns;
+    size_t first_leaf;
+};
+
+static struct slot_tree create_slot_tree(size_t slot_count)
 {
-    return before->last_ns <= after->first_ns &&
-           accounts->threads[before->index].ended_ns < after->last_ns;
+    size_t leaves = 1;
+    while (leaves < slot_count)
+        leaves *= 2;
+    return (struct slot_tree){xcalloc(2 * leaves, sizeof(uint64_t)), leaves};
+}
+
+static void set_slot(struct slot_tree tree, uint32_t slot, uint64_t ended_ns)
+{
+    size_t node = tree.first_leaf + slot;
+    tree.ended_ns[node] = ended_ns;
+
+    for (node /= 2; node; node /= 2)
+        tree.ended_ns[node] = MIN(tree.ended_ns[2 * node], tree.ended_ns[2 * node + 1]);
+}
+
+/* The first slot that this life can take over. A runtime lets a thread go only some time after its
+ * team has ended, so that thread need only have ended before this one is last active. */
+static uint32_t find_slot(struct slot_tree tree, const struct life *life)
+{
+    size_t node = 1;
+    while (node < tree.first_leaf) {
+        node *= 2;
+        if (tree.ended_ns[node] >= MAX(life->last_ns, 1))
+            node++;
+    }
+    return (uint32_t)(node - tree.first_leaf);
 }
 
 /* `lives` has room for the rank's rows. Gives the life of the rank. */
@@ -39,22 +71,28 @@ static struct life assign_slots(struct jobs *jobs, const struct accounts *accoun
     }
     qsort(lives, count, sizeof *lives, compare_by_start);
 
-    /* The start of the array becomes the last life of each slot. */
     struct life whole = {.first_ns = UINT64_MAX, .index = index};
+    const struct slot_tree tree = create_slot_tree(count);
+    struct heap active = {0}; /* the rows, by when they are last active */
     uint32_t slots = 0;
-    for (size_t i = 0; i < count; i++) {
-        const struct life life = lives[i];
-        uint32_t slot = 0;
-        while (slot < slots && !takes_over(accounts, &lives[slot], &life))
-            slot++;
+    for (const struct life *life = lives; life < lives + count; life++) {
+        for (; active.count && heap_first(&active).time <= life->first_ns; heap_pop(&active)) {
+            const uint64_t row = heap_first(&active).index;
+            set_slot(tree, jobs->slot_of_row[row], accounts->threads[row].ended_ns);
+        }
+
+        const uint32_t slot = find_slot(tree, life);
+        set_slot(tree, slot, UINT64_MAX);
+        heap_push(&active, (struct heap_entry){life->last_ns, life->index});
 
         slots = MAX(slots, slot + 1);
-        lives[slot] = life;
-        jobs->slot_of_row[life.index] = slot;
-        whole.first_ns = MIN(whole.first_ns, life.first_ns);
-        whole.last_ns = MAX(whole.last_ns, life.last_ns);
+        jobs->slot_of_row[life->index] = slot;
+        whole.first_ns = MIN(whole.first_ns, life->first_ns);
+        whole.last_ns = MAX(whole.last_ns, life->last_ns);
     }
 
+    heap_clear(&active);
+    free(tree.ended_ns);
     jobs->slot_count[index] = slots;
     return whole;
 }

@@ -174,7 +174,13 @@ struct sockets {
     const struct layout *layout;
     struct counter_amount *amounts; /* for each counter */
     double *peaks[RATE_KINDS];      /* by a rate's kind and index */
+    struct map absences;            /* by absence_key, the model's first */
 };
+
+static uint64_t absence_key(uint32_t node, const char *what)
+{
+    return hash_text(hash_mix(0, node), what);
+}
 
 static void *create(const struct pass_input *input)
 {
@@ -184,6 +190,11 @@ static void *create(const struct pass_input *input)
     sockets->amounts = xcalloc(input->model->counter_count, sizeof *sockets->amounts);
     for (enum rate_kind kind = 0; kind < RATE_KINDS; kind++)
         sockets->peaks[kind] = xcalloc(rate_index_count(kind, input->layout), sizeof(double));
+
+    for (size_t i = input->model->absence_count; i > 0; i--) {
+        const struct absence *const absence = &input->model->absences[i - 1];
+        index_put(&sockets->absences, absence_key(absence->node, absence->what), i - 1);
+    }
     return sockets;
 }
 
@@ -192,6 +203,7 @@ static void destroy(void *state)
     struct sockets *const sockets = state;
     for (enum rate_kind kind = 0; kind < RATE_KINDS; kind++)
         free(sockets->peaks[kind]);
+    map_clear(&sockets->absences);
     free(sockets->amounts);
     free(sockets);
 }
@@ -337,13 +349,13 @@ static struct spread add_channels(struct tables *tables, const struct sockets *s
 }
 
 /* Where there are no counters, the status is the reason for that. */
-static const char *status_on_node(const struct model *model, uint32_t node, const char *what,
+static const char *status_on_node(const struct sockets *sockets, uint32_t node, const char *what,
                                   const struct quality *quality)
 {
-    for (size_t i = 0; i < model->absence_count && !quality->counter_count; i++)
-        if (model->absences[i].node == node && strcmp(model->absences[i].what, what) == 0)
-            return model->absences[i].state;
-    return quality_status(quality);
+    const uint32_t absence = index_find(&sockets->absences, absence_key(node, what));
+    if (quality->counter_count || absence == NONE)
+        return quality_status(quality);
+    return sockets->model->absences[absence].state;
 }
 
 static struct total add_socket(struct tables *tables, const struct sockets *sockets, uint32_t index)
@@ -364,14 +376,14 @@ static struct total add_socket(struct tables *tables, const struct sockets *sock
 
     put_traffic(row, model, &total, sockets->peaks[RATE_SOCKET][index]);
     table_put_text(row, "memory_status",
-                   status_on_node(model, socket->node, "memory", &total.memory));
+                   status_on_node(sockets, socket->node, "memory", &total.memory));
     table_put_number(row, "coverage_percent", quality_coverage(&total.memory));
     table_put_count(row, "channels", socket->end_channel - socket->first_channel);
     table_put_number(row, "channel_imbalance_percent", imbalance_percent(&channels));
 
     put_watts(row, model);
     table_put_text(row, "energy_status",
-                   status_on_node(model, socket->node, "energy", &total.energy));
+                   status_on_node(sockets, socket->node, "energy", &total.energy));
     table_put_number(row, "energy_coverage_percent", quality_coverage(&total.energy));
     if (total.measured.of[AMOUNT_PACKAGE])
         table_put_number(row, "peak_package_watts", sockets->peaks[RATE_PACKAGE][index]);

@@ -19,15 +19,27 @@ static bool is_rank(const struct scan_process *process)
            process->size <= RANKS_MAX;
 }
 
+/* Jobs with one world and size look the same. */
+struct job_index {
+    struct map takers; /* by world, size and rank: how many processes have had that rank */
+    struct map jobs;   /* by world, size and how many such jobs came before */
+};
+
 /* A rank that is taken already belongs to a later job that looks the same. */
-static struct mpi_job *find_or_add_job(struct tasks *tasks, const struct scan_process *process)
+static struct mpi_job *find_or_add_job(struct tasks *tasks, struct job_index *index,
+                                       const struct scan_process *process)
 {
     const uint32_t size = (uint32_t)process->size;
-    for (struct mpi_job *job = tasks->jobs; job < tasks->jobs + tasks->job_count; job++)
-        if (job->world == process->world && job->size == size &&
-            job->processes[process->rank] == NONE)
-            return job;
+    const uint64_t look = hash_mix(process->world, size);
+    const uint64_t rank_key = hash_mix(look, (uint64_t)process->rank);
+    const uint64_t earlier = map_get(&index->takers, rank_key);
+    xmap_put(&index->takers, rank_key, earlier + 1);
 
+    const uint32_t known = index_find(&index->jobs, hash_mix(look, earlier));
+    if (known != NONE)
+        return &tasks->jobs[known];
+
+    index_put(&index->jobs, hash_mix(look, earlier), tasks->job_count);
     struct mpi_job *job = APPEND(tasks->jobs, tasks->job_count);
     *job = (struct mpi_job){process->world, size, tasks->count + 1,
                             xcalloc(size, sizeof *job->processes)};
@@ -40,17 +52,20 @@ static struct mpi_job *find_or_add_job(struct tasks *tasks, const struct scan_pr
 
 static void number_processes(struct tasks *tasks, const struct scan *scan)
 {
+    struct job_index index = {0};
     for (uint32_t i = 0; i < scan->process_count; i++) {
         const struct scan_process *process = &scan->processes[i];
         tasks->job_of[i] = NONE;
         if (!is_rank(process))
             continue;
 
-        struct mpi_job *job = find_or_add_job(tasks, process);
+        struct mpi_job *job = find_or_add_job(tasks, &index, process);
         job->processes[process->rank] = i;
         tasks->job_of[i] = (uint32_t)(job - tasks->jobs);
         tasks->task_of[i] = job->first_task + (uint32_t)process->rank;
     }
+    map_clear(&index.takers);
+    map_clear(&index.jobs);
 
     for (uint32_t i = 0; i < scan->process_count; i++) {
         if (tasks->job_of[i] == NONE && scan->processes[i].helper < 0) {

@@ -150,6 +150,15 @@ static int by_serial(const void *left, const void *right)
     return (a->serial > b->serial) - (a->serial < b->serial);
 }
 
+/* The daemon looks at all of the node's processes whenever one of them wakes it. */
+static bool has_news(const struct block *block, enum pool_reading reading)
+{
+    const uint32_t state = block->state;
+    if (state == BLOCK_FILLING)
+        return reading != READ_FULL_BLOCKS || block->new_tid;
+    return state > BLOCK_FILLING;
+}
+
 /* Whether the process will soon have to wait for a block. */
 static bool is_behind(const struct pool_reader *reader, const struct used_block *used, size_t count)
 {
@@ -182,7 +191,7 @@ int pool_reader_read(struct pool_reader *reader, enum pool_reading reading, stru
     size_t count = 0;
     for (uint64_t at = 0; at < bytes && at + block_bytes <= bytes; at += block_bytes) {
         struct block *block = (struct block *)(reader->blocks + at);
-        if (block->state >= BLOCK_FILLING && block->serial < taken)
+        if (has_news(block, reading) && block->serial < taken)
             *APPEND(used, count) = (struct used_block){block->serial, block};
     }
     if (!used)

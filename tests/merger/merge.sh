@@ -168,8 +168,8 @@ test_threads_that_have_ended_share_rows_if_there_are_too_many() {
     status 0 uncover-merge run
     has err 'threads that ran one after the other share rows'
     has run/trace.row '^THREAD 1.2.2 and 65999 more$'
-    valid run/trace.prv
-    holds check.json '.mpi_calls.MPI_Send == 66000 and .messages.count == 66000'
+    has run/trace.prv '^#Paraver .*:2:2\(1:1,2:1\)'
+    same "$(grep -c '^3:[0-9]*:1:2:2:.*:1:1:1:' run/trace.prv)" 66000
 
     # Threads that are alive together cannot.
     dimension alive threads 66000

@@ -432,6 +432,18 @@ TEST(a_new_mapping_covers_parts_of_old_ones)
     assert_int_equal(address_space_find(&space, 300).file_offset, 1200);
     assert_null(address_space_find(&space, 400).object);
 
+    /* Each address has the last of many mappings that covered it. */
+    uint64_t offsets[1000] = {0};
+    address_space_clear(&space);
+    for (uint64_t i = 1; i <= 300; i++) {
+        const uint64_t begin = hash_mix(i, 0) % 900, end = begin + hash_mix(i, 1) % 40;
+        address_space_add(&space, (struct mapping){begin, end, i * 100, acquire(&writing, "new")});
+        for (uint64_t address = begin; address < end; address++)
+            offsets[address] = i * 100 + address - begin;
+        for (uint64_t address = 0; address < COUNT_OF(offsets); address++)
+            assert_int_equal(address_space_find(&space, address).file_offset, offsets[address]);
+    }
+
     address_space_clear(&space);
     assert_int_equal(end_writing(&writing, &error), 0);
 }

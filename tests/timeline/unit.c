@@ -9,6 +9,7 @@
 #include "tests/tools/synth.h"
 #include "timeline/filters/coarsen.h"
 #include "timeline/filters/mess.h"
+#include "timeline/filters/reuse_rows.h"
 #include "timeline/filters/select.h"
 #include "timeline/filters/window.h"
 
@@ -402,6 +403,44 @@ TEST(joined_readings_keep_their_count_and_say_what_is_missing)
     assert_int_equal(reading_sum_take(&sum, 100).status, READING_OK);
 }
 
+/* Each thread outlives the start of the next, and sends its own number of bytes to the first. */
+TEST(threads_that_do_not_overlap_share_a_row)
+{
+    enum { THREADS = 9 };
+    static struct synth_thread first, thread;
+    struct synth_node node = {0};
+    synth_node_open(&node, *state);
+    synth_rank(&first, &node, 0, 1);
+    for (uint32_t i = 1; i <= THREADS; i++) {
+        const uint64_t start = (THREADS + 1 - i) * 10 * US;
+        synth_thread(&thread, &first, i, start);
+        SYNTH(&thread, RECORD_CALL, start + US, start + 2 * US, CALL_Send);
+        SYNTH(&thread, RECORD_SEND, 0, i, 0, i);
+        SYNTH(&thread, RECORD_END, start + 15 * US);
+        synth_flush(&thread);
+
+        SYNTH(&first, RECORD_CALL, (200 + 2 * i) * US, (201 + 2 * i) * US, CALL_Recv);
+        SYNTH(&first, RECORD_RECEIVE, 0, i, 0);
+    }
+    synth_close(&first, 300 * US);
+    synth_node_close(&node, 400 * US);
+
+    struct error error;
+    struct timeline *timeline = open_run(*state, &error);
+    assert_int_equal(reuse_rows_add_filter(timeline, &workers_alone, &error), 0);
+    struct digest *digest = digest_timeline(timeline);
+
+    assert_int_equal(digest->model->row_count, 3);
+    assert_int_equal(digest->model->rows[2].thread, 3);
+    assert_string_equal(digest->model->rows[2].name, "THREAD 1.1.10 and 4 more");
+    assert_int_equal(digest->message_count, THREADS);
+    for (size_t i = 0; i < THREADS; i++) {
+        assert_int_equal(digest->messages[i].row, 1 + digest->messages[i].message.bytes % 2);
+        assert_int_equal(digest->messages[i].message.to, 0);
+    }
+    digest_free(digest);
+}
+
 TEST(constructs_of_one_name_are_numbered_alike_in_any_order)
 {
     static const uint64_t orders[][3] = {{1, 2, 3}, {3, 2, 1}, {2, 3, 1}, {3, 1, 2}};
@@ -454,6 +493,7 @@ int main(void)
         IN_FOLDER(a_receive_mirrors_its_send_inside_the_call_that_completes_it),
         IN_FOLDER(a_duplicate_has_the_same_group_and_an_identity_of_its_own),
         IN_FOLDER(ranks_survive_a_selection_and_a_trace_of_it),
+        IN_FOLDER(threads_that_do_not_overlap_share_a_row),
         cmocka_unit_test(constructs_of_one_name_are_numbered_alike_in_any_order),
         cmocka_unit_test(the_rank_that_failed_is_named_before_those_that_the_launcher_ended),
         cmocka_unit_test(joined_readings_keep_their_count_and_say_what_is_missing)};
