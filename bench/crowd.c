@@ -27,8 +27,10 @@ static void call(const char *name, long count)
 static void *work(void *waits)
 {
     call("work", 1);
-    if (waits)
+    if (waits) {
         pthread_barrier_wait(&all_alive);
+        sleep(1); /* so that the daemon looks at them, however few they are */
+    }
     call("work", CALLS);
     return NULL;
 }

@@ -61,18 +61,18 @@ for pid in $(pgrep -x 'uncover-(daemon|profile)'); do
 done
 SCRIPT
 
-# recording_seconds POLICY NAME SIZE
+# recording_seconds OPTION NAME SIZE: the buffer is small, so that the memory policy fills it at both sizes.
 recording_seconds() {
     rm -rf run
-    uncover --no-merge -o run --buffer 1M --buffer-policy "$1" sh job "$2" "$3" 2>log >times || fail "$(<log)"
-    awk '{ ns += $1 } END { print ns / 1e9 }' times
+    uncover --no-merge -o run --buffer 128K "$1" sh job "$2" "$3" 2>log >cpu || fail "$(<log)"
+    awk '{ ns += $1 } END { print ns / 1e9 }' cpu
 }
 
 for name in ${CROWDS-$(./crowd)}; do
-    for policy in stream memory; do
-        tenth=$(recording_seconds $policy "$name" 400)
-        seconds=$(recording_seconds $policy "$name" 4000)
-        target "$name, recording ($policy): $seconds s over the time for a tenth" \
+    for option in --buffer-policy=stream --buffer-policy=memory --min-duration=1ms; do
+        tenth=$(recording_seconds $option "$name" 400)
+        seconds=$(recording_seconds $option "$name" 4000)
+        target "$name, $option: $seconds s over the time for a tenth" \
             "$(calc "$seconds / $tenth")" '<=' $RATIO_MAX
     done
 done

@@ -10,6 +10,10 @@
 
 enum { SUBJECTS_MAX = SUBJECT_TALLIED + 2 * RECORD_REGIONS_MAX, TYPICAL_MESSAGE_BYTES = 8 };
 
+/* A pass is poor if it made room for less than this part of the budget. A few such are usual, as a
+ * new threshold starts at a quarter of the mean. */
+enum { POOR_GAIN_DIVISOR = 8, USUAL_POOR_PASSES = 4 };
+
 struct rule {
     uint64_t least_ticks; /* anything shorter is left out */
     bool excluded;
@@ -22,6 +26,7 @@ struct filter_rules {
     uint64_t ticks_per_ms;
     uint64_t least_ticks;   /* the first threshold of each call and region */
     uint64_t message_bytes; /* that were kept, roughly */
+    uint64_t poor_passes;   /* in a row */
     struct rule *by_subject;
     size_t count;
 };
@@ -117,7 +122,19 @@ static void raise_threshold(struct rule *rule, bool is_of_samples)
     rule->least_ticks = MAX(least, 2 * rule->least_ticks);
 }
 
-bool filter_rules_tighten(struct filter_rules *rules, uint64_t budget_bytes)
+/* A threshold is raised if its subject was kept more often than this. Where many subjects are each
+ * a little rarer than the most frequent, passes would win less and less, so then the bar falls. */
+static uint64_t find_bar(struct filter_rules *rules, uint64_t most_kept, bool won_little)
+{
+    rules->poor_passes = won_little ? rules->poor_passes + 1 : 0;
+
+    uint64_t bar = most_kept / 2;
+    for (uint64_t pass = USUAL_POOR_PASSES; pass < rules->poor_passes && bar > 1; pass++)
+        bar /= 4;
+    return bar;
+}
+
+bool filter_rules_tighten(struct filter_rules *rules, uint64_t budget_bytes, uint64_t added_bytes)
 {
     uint64_t most_kept = 0;
     for (size_t subject = 0; subject < rules->count; subject++)
@@ -130,9 +147,10 @@ bool filter_rules_tighten(struct filter_rules *rules, uint64_t budget_bytes)
     rules->no_messages |= drops_messages;
     rules->message_bytes = 0;
 
+    const uint64_t bar = find_bar(rules, most_kept, added_bytes < budget_bytes / POOR_GAIN_DIVISOR);
     for (size_t subject = 0; subject < rules->count; subject++) {
         struct rule *rule = &rules->by_subject[subject];
-        if (!drops_messages && rule->kept > most_kept / 2)
+        if (!drops_messages && rule->kept > bar)
             raise_threshold(rule, subject == SUBJECT_SAMPLES);
         rule->kept = rule->kept_ticks = 0;
     }

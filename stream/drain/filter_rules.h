@@ -35,8 +35,8 @@ bool filter_rules_keep_message(struct filter_rules *rules);
 bool filter_rules_end_sample(struct filter_rules *rules, uint64_t ticks);
 
 /* Gives up more of what was kept most often, and starts to count anew. False if nothing is left to
- * give up. */
-bool filter_rules_tighten(struct filter_rules *rules, uint64_t budget_bytes);
+ * give up. `added_bytes` of records have come since the last call. */
+bool filter_rules_tighten(struct filter_rules *rules, uint64_t budget_bytes, uint64_t added_bytes);
 
 /* The "reduced" key of the process's fact, or NULL if everything is kept. */
 json_t *filter_rules_describe(const struct filter_rules *rules);

@@ -21,6 +21,9 @@
 #define INTERVAL_MAX_NS (10 * NS_PER_S)
 #define FIRST_FACT_NS (400 * NS_PER_MS)
 
+/* A look takes about a fiftieth of this for each thread, so the interval is no shorter. */
+#define INTERVAL_A_THREAD_NS (2 * NS_PER_MS)
+
 /* To list a process's pages the kernel walks its page tables, and meanwhile holds up its mmap calls
  * and the daemon. So that is not done for a huge process, nor for more than 1 % of the time. */
 #define NUMA_RSS_MAX_BYTES (UINT64_C(16) << 30)
@@ -31,6 +34,7 @@ struct footprint_probe {
     pid_t pid;
     uint64_t begin_ns; /* 0 if unknown */
     uint64_t next_look_ns, next_numa_ns, next_fact_ns;
+    uint64_t thread_count; /* at the last look */
 
     struct usage usage;
     bool complete; /* the usage is that of its end */
@@ -49,6 +53,7 @@ struct thread_sums {
     struct cpus last_used; /* by threads that have run for a good part of the process's age */
     struct demand demand;
     uint64_t involuntary_switches;
+    uint64_t count;
 };
 
 static uint64_t ns_of_clock_ticks(uint64_t ticks)
@@ -113,6 +118,7 @@ static void add_thread(struct thread_sums *sums, const struct footprint_probe *p
         sums->allowed.words[i] |= allowed.words[i];
 
     const struct demand demand = read_demand(probe->pid, tid);
+    sums->count++;
     sums->demand.running_ns += demand.running_ns;
     sums->demand.waiting_ns += demand.waiting_ns;
     sums->involuntary_switches += lineage_status(tid, "nonvoluntary_ctxt_switches:");
@@ -186,6 +192,7 @@ static void look(struct footprint_probe *probe, struct probe_budget *budget, uin
 
     struct thread_sums sums = {.demand.at_ns = now_ns};
     add_threads(&sums, probe, numa_is_due);
+    probe->thread_count = sums.count;
     if (cpus_first(&sums.allowed) < 0 || !look_at_usage(probe, &sums))
         return;
 
@@ -212,8 +219,8 @@ bool footprint_probe_step(struct footprint_probe *probe, struct probe_budget *bu
 
     look(probe, budget, now_ns);
     const uint64_t age_ns = now_ns - probe->begin_ns;
-    probe->next_look_ns =
-        now_ns + MIN(MAX(age_ns / LOOKS_PER_AGE, INTERVAL_MIN_NS), INTERVAL_MAX_NS);
+    const uint64_t least_ns = MAX(INTERVAL_MIN_NS, probe->thread_count * INTERVAL_A_THREAD_NS);
+    probe->next_look_ns = now_ns + MIN(MAX(age_ns / LOOKS_PER_AGE, least_ns), INTERVAL_MAX_NS);
     if (now_ns < probe->next_fact_ns)
         return false;
 

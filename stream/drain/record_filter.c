@@ -14,6 +14,7 @@ struct piece {
     struct piece *next;
     uint64_t base;
     size_t used, capacity;
+    size_t definition_bytes; /* of those that are used */
     uint8_t *bytes;
 };
 
@@ -117,6 +118,7 @@ static void free_first_piece(struct queue *queue)
     }
 
     queue->filter->memory->held_bytes -= sizeof *piece + piece->capacity;
+    queue->filter->memory->definition_bytes -= piece->definition_bytes;
     free(piece->bytes);
     free(piece);
 }
@@ -132,8 +134,14 @@ static void encode(struct queue *queue, struct record record)
         queue->time += record.timed.time + record_length(&record);
     }
 
-    const uint8_t *end = record_put(piece->bytes + piece->used, &record);
-    piece->used = (size_t)(end - piece->bytes);
+    uint8_t *const start = piece->bytes + piece->used;
+    const size_t length = (size_t)(record_put(start, &record) - start);
+    piece->used += length;
+
+    if (record.kind == RECORD_NAME || record.kind == RECORD_COMM) {
+        piece->definition_bytes += length;
+        queue->filter->memory->definition_bytes += length;
+    }
 }
 
 static void write_joined_sample(struct queue *queue)
@@ -491,12 +499,13 @@ void record_filter_flush(struct record_filter *filter, record_sink *sink, void *
     own_times_clear(&filter->own_times);
 
     for (size_t i = 0; i < filter->tally_count; i++) {
-        struct subject_tally *item = &filter->tallies[i];
+        const struct subject_tally *item = &filter->tallies[i];
         const struct record record = tally_record(item->subject, &item->tally);
         if (item->tally.count)
             keep(queue, &record);
-        item->tally = (struct tally){0};
     }
+    filter->tally_count = 0;
+    map_clear(&filter->tally_indexes);
 
     while (queue->first) {
         sink(context, queue->first->base, queue->first->bytes, queue->first->used);

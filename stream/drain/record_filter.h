@@ -9,8 +9,9 @@
 
 /* What all filters of a process share. */
 struct filter_memory {
-    size_t piece_bytes;  /* how large a piece should get; the caller sets it */
-    uint64_t held_bytes; /* of all pieces; the filters keep it up to date */
+    size_t piece_bytes;        /* how large a piece should get; the caller sets it */
+    uint64_t held_bytes;       /* of all pieces; the filters keep it up to date */
+    uint64_t definition_bytes; /* of those, for names and communicators, which no pass removes */
 };
 
 struct record_filter;

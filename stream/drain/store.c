@@ -26,8 +26,9 @@ struct store {
     struct store_status status;
 
     bool is_helper, in_hurry;
-    bool filters; /* records do not pass straight through */
-    bool in_pass; /* the held records are being filtered again, by tighter rules */
+    bool filters;         /* records do not pass straight through */
+    bool in_pass;         /* the held records are being filtered again, by tighter rules */
+    uint64_t added_bytes; /* since the rules were last tightened */
     struct filter_rules *rules;
     struct filter_memory memory;
 
@@ -207,10 +208,15 @@ static void complete_pass(struct store *store)
 static void fit_in_budget(struct store *store)
 {
     while (store->memory.held_bytes > store->keep_bytes) {
-        if (!store->in_pass)
-            store->in_pass = filter_rules_tighten(store->rules, store->keep_bytes);
+        /* The more of the budget definitions take, the less room a pass wins for its work. */
+        const bool is_worth_a_pass = store->memory.definition_bytes <= store->keep_bytes / 2;
+        if (!store->in_pass && is_worth_a_pass) {
+            store->in_pass =
+                filter_rules_tighten(store->rules, store->keep_bytes, store->added_bytes);
+            store->added_bytes = 0;
+        }
 
-        /* Only definitions and open regions are left, and nothing can be left out of those. */
+        /* Definitions and open regions cannot be left out, so they are written. */
         if (!store->in_pass) {
             for (size_t i = 0; i < store->thread_count; i++)
                 write_held(&store->threads[i]);
@@ -244,6 +250,7 @@ void store_add(struct store *store, struct chunk_header header, const uint8_t *r
     if (!thread->filter)
         thread->filter = record_filter_create(store->rules, &store->memory);
     record_filter_add(thread->filter, records, header.length, header.base);
+    store->added_bytes += header.length;
 
     if (store->keep_bytes)
         fit_in_budget(store);

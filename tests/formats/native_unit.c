@@ -342,6 +342,33 @@ TEST(the_memory_policy_fits_and_keeps_the_rare_and_long)
     digest_free(digest);
 }
 
+TEST(names_beyond_the_budget_keep_their_counts)
+{
+    enum { NAMES = 200, CALLS = 30 };
+    struct synth_node node = {.policy = {.keep_bytes = 16 << 10}};
+    open_ranks(&node, *state, 1);
+
+    uint64_t now = 10 * US;
+    for (uint32_t region = 0; region < NAMES; region++) {
+        char name[RECORD_NAME_MAX];
+        snprintf(name, sizeof name, "%0200u", region);
+        synth_name(&ranks[0], region, name);
+        for (int i = 0; i < CALLS; i++, now += US) {
+            SYNTH(&ranks[0], RECORD_ENTER, now, region);
+            SYNTH(&ranks[0], RECORD_LEAVE, now + 100, region);
+        }
+    }
+    close_ranks(&node, 1, now + US);
+
+    struct digest *digest = digest_run(*state);
+    for (uint32_t region = 0; region < NAMES; region++) {
+        char name[RECORD_NAME_MAX];
+        snprintf(name, sizeof name, "%0200u", region);
+        assert_int_equal(calls_of(digest, name), CALLS);
+    }
+    digest_free(digest);
+}
+
 /* What is left is never more than the truth, and is never passed off as whole. */
 static bool check_damaged(char *folder, const struct truth *truth, uint64_t *waits)
 {
@@ -468,6 +495,7 @@ int main(void)
         IN_FOLDER(offset_and_drift_are_removed),
         IN_FOLDER(random_runs_keep_their_totals_under_every_policy),
         IN_FOLDER(the_memory_policy_fits_and_keeps_the_rare_and_long),
+        IN_FOLDER(names_beyond_the_budget_keep_their_counts),
         IN_FOLDER(a_stream_can_be_cut_at_every_byte),
         IN_FOLDER(any_bit_can_be_flipped),
         IN_FOLDER(parts_add_up_to_the_whole),

@@ -126,4 +126,13 @@ T
     has_factors .efficiency parallel=100
 }
 
+test_threads_count_once_only_if_one_takes_over_from_another() {
+    local expected
+    for expected in threads=302 ended-threads=3 jobs=302; do
+        "$BUILD/bench/dimension" "${expected%=*}" "${expected%=*}" 300
+        uncover-report "${expected%=*}" --json >report.json
+        holds report.json ".efficiency.threads == ${expected#*=}"
+    done
+}
+
 run_tests
