@@ -21,6 +21,13 @@ libformats_a_SOURCES += formats/native/matches.c formats/native/matches.h \
 	formats/native/pairing.h formats/native/profile_share.c formats/native/profile_share.h \
 	formats/native/scan_run.c formats/native/scan_run.h formats/native/survey.c \
 	formats/native/survey.h
+libformats_a_SOURCES += formats/native/index/index_read.c formats/native/index/index_read.h \
+	formats/native/index/index_write.c formats/native/index/index_write.h \
+	formats/native/index/outline.c formats/native/index/outline.h \
+	formats/native/index/process_rules.c formats/native/index/process_rules.h \
+	formats/native/index/repeat.h \
+	formats/native/index/thread_reader.c formats/native/index/thread_reader.h \
+	formats/native/index/window_plan.c formats/native/index/window_plan.h
 libformats_a_SOURCES += formats/native/profile_scan.c formats/native/profile_scan.h \
 	formats/native/profile_source.c formats/native/profile_source.h
 libformats_a_SOURCES += formats/native/clocks/align.c formats/native/clocks/align.h \
@@ -102,6 +109,13 @@ tests_formats_native_unit_SOURCES = tests/formats/native_unit.c tests/tools/dige
 	tests/tools/synth.c
 tests_formats_native_unit_LDADD = $(FORMATS_LIBS) $(CMOCKA_LIBS)
 tests_formats_native_unit_DEPENDENCIES = $(filter %.a,$(FORMATS_LIBS))
+
+check_PROGRAMS += tests/formats/window_unit
+TESTS += tests/formats/window_unit
+tests_formats_window_unit_SOURCES = tests/formats/window_unit.c tests/tools/digest.h \
+	tests/tools/random_run.c tests/tools/random_run.h tests/tools/synth.c tests/tools/synth_profile.c
+tests_formats_window_unit_LDADD = $(FORMATS_LIBS) $(CMOCKA_LIBS)
+tests_formats_window_unit_DEPENDENCIES = $(filter %.a,$(FORMATS_LIBS))
 
 check_PROGRAMS += tests/formats/clocks_unit
 TESTS += tests/formats/clocks_unit

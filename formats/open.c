@@ -6,6 +6,7 @@
 
 #include "common/alloc.h"
 #include "formats/format.h"
+#include "formats/native/index/window_plan.h"
 #include "formats/native/run.h"
 #include "timeline/filters/estimate.h"
 #include "timeline/filters/interleave.h"
@@ -137,12 +138,35 @@ static struct source *open_run(struct timeline_input *given, struct model *model
     return source;
 }
 
+/* The same. For a window it may take several attempts, as window_plan.h explains. */
+static struct source *open_part_of_run(struct timeline_input *input, struct model *model,
+                                       struct foreign_clock *clock, struct error *error)
+{
+    if (input->foreign || (!input->from_ns && !input->to_ns))
+        return open_run(input, model, clock, error);
+
+    input->window_plan = window_plan_create(input->from_ns, input->to_ns);
+    struct source *source = open_run(input, model, clock, error);
+    while (!source && window_plan_has_missed(input->window_plan)) {
+        window_plan_retry(input->window_plan);
+        model_free(model);
+        free(clock->anchors);
+        *clock = (struct foreign_clock){0};
+        error->text[0] = '\0';
+        source = open_run(input, model, clock, error);
+    }
+
+    window_plan_destroy(input->window_plan);
+    input->window_plan = NULL;
+    return source;
+}
+
 struct timeline *timeline_open(const struct timeline_input *input, struct error *error)
 {
     struct model *model = xcalloc(1, sizeof *model);
     struct foreign_clock clock = {0};
     struct timeline_input own = *input;
-    struct source *source = input->run_count ? open_run(&own, model, &clock, error)
+    struct source *source = input->run_count ? open_part_of_run(&own, model, &clock, error)
                                              : open_trace(input, NULL, model, &clock, error);
     free(clock.anchors);
 

@@ -107,8 +107,8 @@ static int add_filters(const struct merge_request *request, struct timeline *tim
         select_add_filter(timeline, request->ranks, request->nodes, error))
         return -1;
 
-    if ((request->from_ns || request->to_ns) &&
-        window_add_filter(timeline, request->from_ns, request->to_ns, error))
+    if ((request->input.from_ns || request->input.to_ns) &&
+        window_add_filter(timeline, request->input.from_ns, request->input.to_ns, error))
         return -1;
 
     if (request->period_ns)

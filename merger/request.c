@@ -134,9 +134,9 @@ static int parse_option(struct merge_request *request, enum option_id id, const 
     case OPTION_OFFSET:
         return parse_offset(value, &request->input, error);
     case OPTION_FROM:
-        return duration_parse(value, &request->from_ns, NULL, error);
+        return duration_parse(value, &request->input.from_ns, NULL, error);
     case OPTION_TO:
-        return parse_length(value, &request->to_ns, error);
+        return parse_length(value, &request->input.to_ns, error);
     case OPTION_PERIOD:
         return parse_length(value, &request->period_ns, error);
     case OPTION_CPU_GHZ:

@@ -12,7 +12,7 @@ struct merge_request {
     uint32_t threads; /* 0 for as many as there are CPUs */
 
     /* For the filters; 0 or NULL where not given. */
-    uint64_t from_ns, to_ns, period_ns;
+    uint64_t period_ns;
     const char *ranks, *nodes, *curves;
     double cpu_ghz;
 };

@@ -97,9 +97,10 @@ static void print_folded_stack(const struct table_row *row)
 static int choose_part(const struct request *request, struct timeline *timeline,
                        const struct workers *workers, struct error *error)
 {
-    const bool has_window = request->from_ns || request->to_ns;
-    const int result =
-        has_window ? window_add_filter(timeline, request->from_ns, request->to_ns, error) : 0;
+    const bool has_window = request->input.from_ns || request->input.to_ns;
+    const int result = has_window ? window_add_filter(timeline, request->input.from_ns,
+                                                      request->input.to_ns, error)
+                                  : 0;
     if (workers_agree(workers, result, error))
         return -1;
     return request->region ? phase_add_filter(timeline, request->region, workers, error) : 0;
@@ -278,6 +279,7 @@ static int follow(const struct request *request, struct error *error)
         return error_set(error, "--follow: %s is not a run directory", *request->paths);
 
     struct timeline_input input = request->input;
+    input.from_ns = input.to_ns = 0; /* they are for the report at the end */
     take_inputs(&input, request->paths, request->path_count, false);
     return follow_run(&input, stdout, error);
 }

@@ -165,11 +165,11 @@ static int take_option(struct request *request, int letter, const char *word, st
         request->csv_name = optarg;
         return 0;
     case 'f':
-        return parse_time("--from", optarg, &request->from_ns, error);
+        return parse_time("--from", optarg, &request->input.from_ns, error);
     case 'T':
-        if (parse_time("--to", optarg, &request->to_ns, error))
+        if (parse_time("--to", optarg, &request->input.to_ns, error))
             return -1;
-        return request->to_ns ? 0 : error_set(error, "--to: it must be above 0");
+        return request->input.to_ns ? 0 : error_set(error, "--to: it must be above 0");
     case 'R':
         request->region = optarg;
         return 0;
@@ -214,7 +214,7 @@ static int take_option(struct request *request, int letter, const char *word, st
 
 static int check_summary(const struct request *request, struct error *error)
 {
-    const bool chooses_part = request->from_ns || request->to_ns || request->region;
+    const bool chooses_part = request->input.from_ns || request->input.to_ns || request->region;
     const bool has_reference = request->machine || request->curves || request->predict;
     if (chooses_part || has_reference || request->compare || request->follow || request->folded ||
         request->html || request->stated.name[0])
@@ -285,7 +285,7 @@ int request_parse(struct request *request, int argc, char **argv, struct error *
         return error_set(error, "--compare needs at least two runs or traces");
     if (request->compare && request->folded)
         return error_set(error, "--folded is for one run, and does not go with --compare");
-    if (request->to_ns && request->from_ns >= request->to_ns)
+    if (request->input.to_ns && request->input.from_ns >= request->input.to_ns)
         return error_set(error, "--from must be before --to");
 
     scratch_keep_out_of_memory(argv[optind]);

@@ -15,7 +15,6 @@ struct request {
     bool has_core;
     struct stated_traffic stated;
 
-    uint64_t from_ns, to_ns;
     const char *region;
 
     uint32_t threads; /* 0 for as many as suit */

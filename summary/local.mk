@@ -12,5 +12,5 @@ libexec_uncover_uncover_reduce_DEPENDENCIES = $(filter %.a,$(libexec_uncover_unc
 
 dist_doc_DATA += doc/large-runs.md
 TESTS += tests/summary/summary.sh
-BENCHES += bench/summary.sh
-EXTRA_DIST += bench/summary.sh
+BENCHES += bench/summary.sh bench/window.sh
+EXTRA_DIST += bench/summary.sh bench/window.sh

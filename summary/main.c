@@ -8,6 +8,7 @@
 #include "common/text.h"
 #include "common/workers.h"
 #include "formats/native/companion.h"
+#include "formats/native/index/index_write.h"
 #include "summary/node_summary.h"
 
 /* Each thread looks through the node's files for its share, so more gain little. */
@@ -21,7 +22,9 @@ static int reduce(const char *path, struct error *error)
     if (!text_ends_with(path, STREAM_SUFFIX))
         return error_set(error, "%s is not a stream file", path);
 
-    return node_summary_save(path, threads, error);
+    if (node_summary_save(path, threads, error))
+        return -1;
+    return index_write(path, threads, 0, error);
 }
 
 int main(int argc, char **argv)

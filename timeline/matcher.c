@@ -1,6 +1,7 @@
 #include "timeline/matcher.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "common/alloc.h"
 #include "common/map.h"
@@ -36,6 +37,7 @@ struct matcher {
     struct receiver *receivers;
     size_t process_count;
     uint64_t postings; /* how many receives there have been */
+    uint64_t counted_pairs;
 
     struct map channels; /* by envelope: the newest in a ring of waiting sends, or of receives */
     struct map requests; /* by process and request: the pending receive */
@@ -115,14 +117,47 @@ static struct message_end take_oldest(struct matcher *matcher, uint64_t channel,
     return matcher->pool[oldest].end;
 }
 
+/* Pairs as many as both ends stand for. True if some of `end` are left. */
+static bool count_pairs(struct matcher *matcher, uint64_t channel, uint32_t newest,
+                        struct message_end *end)
+{
+    struct message_end *oldest = &matcher->pool[matcher->pool[newest].next].end;
+    const uint64_t own = end->is_repeated ? end->repeats : 1;
+    const uint64_t others = oldest->is_repeated ? oldest->repeats : 1;
+    if (!end->uncertain && !oldest->uncertain)
+        matcher->counted_pairs += MIN(own, others);
+
+    if (others > own)
+        oldest->repeats -= own;
+    else
+        take_oldest(matcher, channel, newest);
+
+    if (own > others)
+        end->repeats -= others;
+    return own > others;
+}
+
+uint64_t matcher_counted_pairs(const struct matcher *matcher)
+{
+    return matcher->counted_pairs;
+}
+
 /* Pairs the end with the oldest other end of its channel, or lets it wait there. */
 static void enter_channel(struct matcher *matcher, struct envelope envelope, struct message_end end,
                           bool is_send)
 {
     const uint64_t channel = envelope_key(envelope);
-    const uint32_t newest = (uint32_t)map_get(&matcher->channels, channel);
+    uint32_t newest = (uint32_t)map_get(&matcher->channels, channel);
 
-    if (newest && matcher->pool[newest].is_send != is_send) {
+    while (newest && matcher->pool[newest].is_send != is_send) {
+        const struct waiting *oldest = &matcher->pool[matcher->pool[newest].next];
+        if (UNLIKELY(end.is_repeated || oldest->end.is_repeated)) {
+            if (!count_pairs(matcher, channel, newest, &end))
+                return;
+            newest = (uint32_t)map_get(&matcher->channels, channel);
+            continue;
+        }
+
         const struct message_end other = take_oldest(matcher, channel, newest);
         if (end.uncertain || other.uncertain)
             return;

@@ -19,15 +19,19 @@ struct envelope {
 
 /* One end of a message. The matcher only hands it back. */
 struct message_end {
-    uint64_t begin; /* the send's, or the posting's */
+    union {
+        uint64_t begin;   /* the send's, or the posting's */
+        uint64_t repeats; /* if it is repeated: at least 1 */
+    };
     union {
         uint64_t number;   /* of a send */
         uint64_t received; /* of a receive */
     };
-    uint32_t stream; /* the caller's number for the thread */
-    bool hidden;     /* its call is left out of the trace */
-    uint8_t marks;   /* the caller's */
-    bool uncertain;  /* it keeps its place in the order, and no pair with it is given out */
+    uint32_t stream;  /* the caller's number for the thread */
+    bool hidden;      /* its call is left out of the trace */
+    uint8_t marks;    /* the caller's */
+    bool uncertain;   /* it keeps its place in the order, and no pair with it is given out */
+    bool is_repeated; /* it stands for several in a row, whose pairs are only counted */
 };
 
 struct matcher;
@@ -45,6 +49,9 @@ typedef bool receive_diverter(void *context, struct envelope envelope,
                               const struct message_end *receive);
 
 void matcher_divert_receives(struct matcher *matcher, receive_diverter *divert);
+
+/* The certain pairs in which an end was repeated. */
+uint64_t matcher_counted_pairs(const struct matcher *matcher);
 
 void matcher_send(struct matcher *matcher, struct envelope envelope,
                   const struct message_end *send);

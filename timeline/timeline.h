@@ -21,6 +21,11 @@ struct timeline_input {
     bool profiler_messages; /* warn of what the profiler has already told the user in the job */
     bool extrae_as_is; /* its samples stay plain events, for a Paraver trace to keep as they are */
 
+    /* Only this window will be used, as filters/window.h takes it. Where a run has indexes, most
+     * events outside it are then missing, and the clocks are fitted from what is left. */
+    uint64_t from_ns, to_ns;
+    struct window_plan *window_plan; /* NULL; timeline_open sets it for the importer */
+
     /* Call a job that still writes running. Else it is partial, as a trace of it would be. */
     bool tells_running;
 

@@ -118,15 +118,15 @@ bool chunk_index_read(struct chunk_index *index, uint32_t file, void *bytes, siz
     return false;
 }
 
-const uint8_t *chunk_index_unpack(struct chunk_index *index, uint32_t file,
-                                  const struct chunk_place *place, size_t *length)
+const uint8_t *chunk_index_unpack(struct chunk_index *index, const struct chunk_place *place,
+                                  size_t *length)
 {
     *length = 0;
     if (place->length > PACKING_LENGTH_MAX)
         return index->unpacked;
 
     uint8_t packed[PACKING_BUFFER_BYTES];
-    if (!chunk_index_read(index, file, packed, place->length, place->offset))
+    if (!chunk_index_read(index, place->file, packed, place->length, place->offset))
         return NULL;
 
     *length = packing_unpack(packed, place->length, index->unpacked);

@@ -14,7 +14,7 @@ struct chunk_place {
     uint64_t offset;
     uint64_t base; /* the ticks that its first timed record counts from */
     uint64_t next; /* the thread's next chunk, or 0 */
-    uint32_t length;
+    uint32_t file, length;
     bool is_packed; /* stream/packing.h */
     bool after_gap; /* chunks before it are missing */
 };
@@ -38,8 +38,8 @@ bool chunk_index_read(struct chunk_index *index, uint32_t file, void *bytes, siz
 
 /* The records of a packed chunk, valid until the next call, or NULL on failure. Their `length` is 0
  * if the payload is malformed. */
-const uint8_t *chunk_index_unpack(struct chunk_index *index, uint32_t file,
-                                  const struct chunk_place *place, size_t *length);
+const uint8_t *chunk_index_unpack(struct chunk_index *index, const struct chunk_place *place,
+                                  size_t *length);
 
 /* Fails if any read ever did. */
 MUST_CHECK int chunk_index_check(const struct chunk_index *index, struct error *error);

@@ -26,7 +26,6 @@ void cursor_open(struct cursor *cursor, const struct run_layout *layout,
 
     *cursor = (struct cursor){.clock = clocks[thread->node],
                               .capacity_limit = (uint32_t)MAX(share, BUFFER_MIN),
-                              .file = layout->scan->nodes[thread->node].file,
                               .chunks = layout->scan->chunks,
                               .chunk = {.next = thread->stream->first_chunk}};
 }
@@ -59,13 +58,13 @@ static enum filling fill_buffer(struct cursor *cursor)
     if (!chunk->is_packed) {
         const size_t length = size_buffer(cursor, chunk->length);
         const uint64_t offset = chunk->offset + cursor->position;
-        if (!chunk_index_read(cursor->chunks, cursor->file, cursor->buffer, length, offset))
+        if (!chunk_index_read(cursor->chunks, chunk->file, cursor->buffer, length, offset))
             return FILLING_FAILED;
         return FILLED;
     }
 
     size_t chunk_bytes;
-    const uint8_t *records = chunk_index_unpack(cursor->chunks, cursor->file, chunk, &chunk_bytes);
+    const uint8_t *records = chunk_index_unpack(cursor->chunks, chunk, &chunk_bytes);
     if (!records)
         return FILLING_FAILED;
 

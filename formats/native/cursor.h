@@ -16,8 +16,7 @@ struct cursor {
     const uint8_t *at, *end; /* in the buffer, which has a part of the chunk's records */
     uint8_t *buffer;
     uint32_t capacity, capacity_limit;
-    uint32_t position; /* of the buffer's start among those records */
-    uint32_t file;
+    uint32_t position;  /* of the buffer's start among those records */
     bool chunk_goes_on; /* beyond the buffer */
     struct chunk_index *chunks;
     uint64_t chunk_number;

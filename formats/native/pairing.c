@@ -104,8 +104,17 @@ static uint64_t send_key(uint32_t process, uint64_t ticks, uint64_t peer, uint64
     return hash_mix(hash_mix(hash_mix(process, ticks), peer), tag);
 }
 
+static struct message_end repeat_end(struct message_end end, uint32_t repeats)
+{
+    if (repeats) {
+        end.is_repeated = true;
+        end.repeats = repeats;
+    }
+    return end;
+}
+
 static void take_send(struct pairing *pairing, const struct cursor *cursor,
-                      struct envelope envelope, struct message_end end)
+                      struct envelope envelope, struct message_end end, uint32_t repeats)
 {
     if (pairing->matches) {
         const struct match match = {
@@ -123,7 +132,8 @@ static void take_send(struct pairing *pairing, const struct cursor *cursor,
     if (outcome == CANCEL_YES)
         return;
 
-    pairing->counts.sends++;
+    end = repeat_end(end, repeats);
+    pairing->counts.sends += MAX(repeats, 1);
     if (matcher_has_retired(pairing->within, envelope.from))
         return;
 
@@ -153,24 +163,26 @@ static void watch_posting(struct pairing *pairing, uint32_t thread, const struct
 }
 
 void pairing_take(struct pairing *pairing, uint32_t thread, const struct cursor *cursor,
-                  const struct communicators *communicators, bool hidden)
+                  const struct communicators *communicators, bool hidden, uint32_t repeats)
 {
     const struct record *record = &cursor->record;
     const struct tasks *tasks = pairing->layout->tasks;
     const uint32_t self = pairing->layout->threads[thread].process;
     struct matcher *matcher = pairing->within;
-    const struct message_end end = {
+    struct message_end end = {
         .begin = cursor->begin, .received = cursor->finish, .stream = thread, .hidden = hidden};
     struct envelope envelope;
 
     switch (record->kind) {
     case RECORD_SEND:
-        take_send(pairing, cursor, communicators_envelope(communicators, tasks, self, record), end);
+        take_send(pairing, cursor, communicators_envelope(communicators, tasks, self, record), end,
+                  repeats);
         break;
 
     case RECORD_RECEIVE:
         envelope = communicators_envelope(communicators, tasks, self, record);
-        pairing->counts.receives++;
+        end = repeat_end(end, repeats);
+        pairing->counts.receives += MAX(repeats, 1);
         watch_posting(pairing, thread, cursor, envelope);
         matcher_receive(matcher, envelope, &end);
         break;
@@ -246,5 +258,8 @@ void pairing_end_round(struct pairing *pairing)
 
 struct pairing_counts pairing_counts(const struct pairing *pairing)
 {
-    return pairing->counts;
+    struct pairing_counts counts = pairing->counts;
+    counts.messages += matcher_counted_pairs(pairing->within);
+    counts.messages += matcher_counted_pairs(pairing->between);
+    return counts;
 }

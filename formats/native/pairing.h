@@ -25,9 +25,10 @@ static inline bool pairing_needs(enum record_kind kind)
 }
 
 /* Takes such a record of a call, which may be hidden. The cursor counts in node_clock_of_ticks. A
- * node's calls must come in the order in which they begin. */
+ * node's calls must come in the order in which they begin. `repeats` is 0, or how many a send
+ * or a receive of an outline stands for. */
 void pairing_take(struct pairing *pairing, uint32_t thread, const struct cursor *cursor,
-                  const struct communicators *communicators, bool hidden);
+                  const struct communicators *communicators, bool hidden, uint32_t repeats);
 
 /* As matcher_retire. */
 void pairing_retire(struct pairing *pairing, uint32_t process);

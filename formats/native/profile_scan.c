@@ -13,6 +13,11 @@
 #include "stream/chunk.h"
 #include "stream/profile_record.h"
 
+struct stretch_place {
+    struct chunk_header header;
+    uint64_t offset; /* of the payload */
+};
+
 struct profile_scanner {
     struct profile_scan *scan;
     struct chunk_index *chunks;
@@ -20,12 +25,17 @@ struct profile_scanner {
     const char *path;
     FILE *file;
 
-    uint64_t size, damaged_bytes, lost, last_chunk;
+    uint64_t size, damaged_bytes, last_chunk;
     bool has_end, is_cut_short;
     struct map texts; /* from the file's numbers to indexes in `own_texts` */
     const char **own_texts;
     size_t text_count;
     struct renumbering functions;
+
+    /* With an index: the stretches that are needed. */
+    const struct scan_node *stream;
+    struct stretch_place *chosen;
+    size_t chosen_count;
 };
 
 /* Numbers only grow, and each definition takes some bytes. Anything else is damage. */
@@ -226,10 +236,12 @@ static void take_stretch(struct profile_scanner *scanner, const struct chunk_hea
         return;
 
     count_addresses(scanner, samples, payload + header->length);
-    scanner->lost += stretch.lost;
+    scanner->scan->lost += stretch.lost;
 
-    const struct chunk_place place = {
-        .offset = offset, .base = header->base, .length = header->length};
+    const struct chunk_place place = {.file = scanner->scan->file,
+                                      .offset = offset,
+                                      .base = header->base,
+                                      .length = header->length};
     scanner->last_chunk = chunk_index_append(scanner->chunks, scanner->last_chunk, place);
     if (!scanner->scan->first_chunk)
         scanner->scan->first_chunk = scanner->last_chunk;
@@ -254,6 +266,41 @@ static bool take_payload(struct profile_scanner *scanner, const struct chunk_hea
     return is_whole;
 }
 
+/* Skips the payload. Of the stretches that begin before the range, the last may reach into it, and
+ * begins no earlier than the one before it ends. */
+static void choose_stretch(struct profile_scanner *scanner, const struct chunk_header *header,
+                           uint64_t offset)
+{
+    const struct tick_range range = scanner->stream->range;
+    if (header->base <= range.from && scanner->chosen_count == 2) {
+        scanner->chosen[0] = scanner->chosen[1];
+        scanner->chosen_count = 1;
+    }
+    if (header->base <= range.to)
+        *APPEND(scanner->chosen, scanner->chosen_count) = (struct stretch_place){*header, offset};
+
+    fseeko(scanner->file, (off_t)(offset + header->length), SEEK_SET);
+}
+
+/* The index has the totals of all stretches. */
+static void take_chosen_stretches(struct profile_scanner *scanner)
+{
+    for (size_t i = 0; i < scanner->chosen_count; i++) {
+        const struct stretch_place *place = &scanner->chosen[i];
+        fseeko(scanner->file, (off_t)place->offset, SEEK_SET);
+        if (!take_payload(scanner, &place->header, place->offset))
+            scanner->damaged_bytes += sizeof place->header + place->header.length;
+    }
+    free(scanner->chosen);
+
+    struct profile_scan *scan = scanner->scan;
+    const json_t *addresses = json_object_get(scanner->stream->fact, "addresses");
+    scan->lost = (uint64_t)fact_number(scanner->stream->fact, "lost_samples");
+    for (size_t i = 0; i < scan->thread_count; i++)
+        scanner->model->sampled_threads[scan->first_thread + i].address_count =
+            (uint64_t)json_integer_value(json_array_get(addresses, i));
+}
+
 static int take_chunks(struct profile_scanner *scanner, struct error *error)
 {
     struct chunk_header header;
@@ -264,7 +311,14 @@ static int take_chunks(struct profile_scanner *scanner, struct error *error)
         if (is_header && chunk_check_readable(&header, scanner->path, error))
             return -1;
 
-        if (is_header && take_payload(scanner, &header, offset + sizeof header)) {
+        const bool is_chosen_later = is_header && scanner->stream->has_index &&
+                                     header.kind == CHUNK_PROFILE_STRETCH &&
+                                     offset + sizeof header + header.length <= scanner->size;
+        if (is_chosen_later)
+            choose_stretch(scanner, &header, offset + sizeof header);
+
+        if (is_chosen_later ||
+            (is_header && take_payload(scanner, &header, offset + sizeof header))) {
             offset += sizeof header + header.length;
         } else {
             scanner->damaged_bytes++;
@@ -291,11 +345,11 @@ static void warn_of_gaps(const struct profile_scanner *scanner)
                    "the profile of %s has no end: it is still running, or was killed", host);
     if (scanner->is_cut_short)
         model_warn(scanner->notes, "the profile of %s ends early, for lack of disk space", host);
-    if (scanner->lost)
+    if (scanner->scan->lost)
         model_warn(scanner->notes,
                    "the profiler of %s lost at least %" PRIu64 " samples, which came faster than "
                    "it could take them; lower --stacks or --profile",
-                   host, scanner->lost);
+                   host, scanner->scan->lost);
 }
 
 /* NULL with errno if there is no such plain file. */
@@ -311,16 +365,9 @@ static FILE *open_profile(const char *path, uint64_t *size)
     return S_ISREG(status.st_mode) && *size ? fopen(path, "re") : NULL;
 }
 
-/* The caller frees it. */
-static char *profile_path(const char *stream_path)
-{
-    const int stem_length = (int)(strlen(stream_path) - strlen(".stream"));
-    return xprintf("%.*s" PROFILE_SUFFIX, stem_length, stream_path);
-}
-
 bool profile_scan_is_there(const char *stream_path)
 {
-    char *path = profile_path(stream_path);
+    char *path = companion_path(stream_path, PROFILE_SUFFIX);
     uint64_t size;
     FILE *file = open_profile(path, &size);
     free(path);
@@ -331,15 +378,19 @@ bool profile_scan_is_there(const char *stream_path)
     return true;
 }
 
-int profile_scan_read(struct profile_scan *scan, const char *stream_path, uint32_t node,
+int profile_scan_read(struct profile_scan *scan, const struct scan_node *stream, uint32_t node,
                       struct chunk_index *chunks, struct model *model, struct model *notes,
                       struct error *error)
 {
     *scan = (struct profile_scan){.node = node, .first_thread = model->sampled_thread_count};
-    char *path = profile_path(stream_path);
+    char *path = companion_path(stream->path, PROFILE_SUFFIX);
 
-    struct profile_scanner scanner = {
-        .scan = scan, .chunks = chunks, .model = model, .notes = notes, .path = path};
+    struct profile_scanner scanner = {.scan = scan,
+                                      .chunks = chunks,
+                                      .model = model,
+                                      .notes = notes,
+                                      .path = path,
+                                      .stream = stream};
     scanner.file = open_profile(path, &scanner.size);
     if (!scanner.file) {
         if (errno != ENOENT)
@@ -352,6 +403,8 @@ int profile_scan_read(struct profile_scan *scan, const char *stream_path, uint32
         model->code = code_table_create();
     scan->file = chunk_index_add_file(chunks, path);
     const int result = take_chunks(&scanner, error);
+    if (stream->has_index)
+        take_chosen_stretches(&scanner);
     warn_of_gaps(&scanner);
 
     for (size_t i = scan->first_thread; i < model->sampled_thread_count; i++) {

@@ -2,8 +2,7 @@
  * chunks of samples. What is cut or damaged costs a warning, and does not make the run partial. */
 #pragma once
 
-#include "formats/native/chunk_index.h"
-#include "timeline/model.h"
+#include "formats/native/scan.h"
 
 /* From a file's numbers to the model's indexes. */
 struct renumbering {
@@ -21,6 +20,7 @@ struct profile_scan {
     uint32_t node;        /* in the model */
     uint32_t file;        /* in the chunk index */
     uint64_t first_chunk; /* 0 without samples */
+    uint64_t lost;        /* samples */
     uint32_t address_period_ns, stack_period_ns;
     struct renumbering locations, stacks, threads;
 
@@ -32,9 +32,10 @@ struct profile_scan {
 /* Whether the node with that stream file has a profile. */
 bool profile_scan_is_there(const char *stream_path);
 
-/* `stream_path` is that of the node's stream file. A node may have no profile. Warnings go to
+/* If the stream was read by its index, only the samples near that range are. A node may have no
+ * profile. Warnings go to
  * `notes`. The scan is to be freed after a failure too. */
-MUST_CHECK int profile_scan_read(struct profile_scan *scan, const char *stream_path, uint32_t node,
-                                 struct chunk_index *chunks, struct model *model,
+MUST_CHECK int profile_scan_read(struct profile_scan *scan, const struct scan_node *stream,
+                                 uint32_t node, struct chunk_index *chunks, struct model *model,
                                  struct model *notes, struct error *error);
 void profile_scan_free(struct profile_scan *scan);

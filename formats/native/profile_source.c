@@ -42,7 +42,7 @@ static bool read_stretch(struct profile_source *profiles, struct profile_cursor 
     cursor->next_chunk = place.next;
     cursor->payload = must_have(realloc(cursor->payload, place.length + 1));
     cursor->end = cursor->payload + place.length;
-    if (!chunk_index_read(profiles->chunks, cursor->scan.file, cursor->payload, place.length,
+    if (!chunk_index_read(profiles->chunks, place.file, cursor->payload, place.length,
                           place.offset))
         return false;
 
@@ -265,7 +265,7 @@ static int scan_own_nodes(struct profile_source *profiles, const struct run_layo
 {
     for (uint32_t i = 0; i < profiles->cursor_count; i++) {
         if (scan_is_own(layout->scan, i) &&
-            profile_scan_read(&profiles->cursors[i].scan, layout->scan->nodes[i].path,
+            profile_scan_read(&profiles->cursors[i].scan, &layout->scan->nodes[i],
                               layout->model_nodes[i], profiles->chunks, model, notes, error))
             return -1;
     }

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "formats/native/decoder.h"
+#include "formats/native/index/window_plan.h"
 #include "formats/native/profile_scan.h"
 #include "formats/native/profile_source.h"
 #include "formats/native/scan_run.h"
@@ -186,11 +187,24 @@ static int take_steps(struct run *run, const struct timeline_input *input,
     return workers_agree(run->scan->workers, check_files(run, error), error);
 }
 
+static int check_window(const struct run *run, struct window_plan *plan, struct error *error)
+{
+    if (!plan)
+        return 0;
+
+    for (size_t i = 0; i < run->scan->node_count; i++) {
+        const struct scan_node *node = &run->scan->nodes[i];
+        window_plan_check(plan, node->path, node->range, &run->clocks.nodes[i],
+                          run->model->clock_error_ns);
+    }
+    return window_plan_has_missed(plan) ? error_set(error, "the window lies elsewhere") : 0;
+}
+
 struct source *run_import(struct run *run, const struct timeline_input *input,
                           const struct foreign_clock *foreign, uint64_t *delay_ns,
                           struct error *error)
 {
-    if (take_steps(run, input, foreign, error)) {
+    if (take_steps(run, input, foreign, error) || check_window(run, input->window_plan, error)) {
         run_close(run);
         return NULL;
     }

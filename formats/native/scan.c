@@ -7,6 +7,7 @@
 
 #include "common/alloc.h"
 #include "common/quantity.h"
+#include "formats/native/index/window_plan.h"
 #include "formats/native/liveness.h"
 #include "stream/chunk.h"
 
@@ -17,12 +18,13 @@ struct scanner {
     struct scan *scan;
     struct model *model;
     bool counters_only, wants_profiler_messages, tells_running;
+    const struct window_plan *window_plan;
 
     struct scan_node *node;
     size_t first_process, first_stream;
     struct map processes, streams; /* from the file's numbers to the scan's indexes */
     struct map tids;               /* by stream_key */
-    uint64_t size, damaged_bytes;
+    uint64_t size;
 
     uint8_t *window;
     uint64_t window_offset;
@@ -226,8 +228,7 @@ static void take_fact(struct scanner *scanner, json_t *fact)
     }
 }
 
-static void take_records(struct scanner *scanner, const struct chunk_header *header,
-                         uint64_t offset)
+static struct scan_stream *find_stream(struct scanner *scanner, const struct chunk_header *header)
 {
     struct scan *scan = scanner->scan;
     const uint64_t key = stream_key(header->process, header->thread);
@@ -237,23 +238,45 @@ static void take_records(struct scanner *scanner, const struct chunk_header *hea
         *APPEND(scan->streams, scan->stream_count) =
             (struct scan_stream){.process = header->process, .thread = header->thread};
     }
+    return &scan->streams[index_find(&scanner->streams, key)];
+}
 
-    struct scan_stream *stream = &scan->streams[index_find(&scanner->streams, key)];
-    if (header->serial < stream->next_serial)
-        return;
-
-    const struct chunk_place place = {.offset = offset,
-                                      .base = header->base,
-                                      .length = header->length,
-                                      .is_packed = header->kind == CHUNK_PACKED_RECORDS,
-                                      .after_gap = header->serial != stream->next_serial};
+static void add_chunk(struct scan *scan, struct scan_stream *stream,
+                      const struct chunk_header *header, struct chunk_place place)
+{
     stream->last_chunk = chunk_index_append(scan->chunks, stream->last_chunk, place);
     if (!stream->first_chunk)
         stream->first_chunk = stream->last_chunk;
 
-    stream->next_serial = header->serial + UINT64_C(1);
     stream->open_since = header->open_call < CALL_COUNT ? header->open_since : 0;
     stream->open_call = header->open_call;
+}
+
+static void take_records(struct scanner *scanner, const struct chunk_header *header,
+                         uint64_t offset)
+{
+    struct scan_stream *stream = find_stream(scanner, header);
+    if (header->serial < stream->next_serial)
+        return;
+
+    const struct chunk_place place = {.file = scanner->node->file,
+                                      .offset = offset,
+                                      .base = header->base,
+                                      .length = header->length,
+                                      .is_packed = header->kind == CHUNK_PACKED_RECORDS,
+                                      .after_gap = header->serial != stream->next_serial};
+    add_chunk(scanner->scan, stream, header, place);
+    stream->next_serial = header->serial + UINT64_C(1);
+}
+
+static void pass_fact_on(struct parcel *facts, const json_t *fact, const uint8_t *text,
+                         size_t length)
+{
+    const char *kind = fact_text(fact, "fact");
+    if (facts && strcmp(kind, "node") != 0 && strcmp(kind, "clock") != 0) {
+        parcel_put_number(facts, length);
+        parcel_put(facts, text, length);
+    }
 }
 
 static bool is_wanted(const struct scanner *scanner, const struct chunk_header *header)
@@ -281,6 +304,7 @@ static bool take_payload(struct scanner *scanner, const struct chunk_header *hea
     } else if (header->kind == CHUNK_FACT) {
         json_t *fact = json_loadb((const char *)bytes, header->length, 0, NULL);
         take_fact(scanner, fact);
+        pass_fact_on(scanner->scan->other_facts, fact, bytes, header->length);
         json_decref(fact);
     }
     return true;
@@ -310,13 +334,13 @@ static int take_chunks(struct scanner *scanner, struct error *error)
             scanner->node->scanned_bytes = offset;
         } else {
             /* A write may have been cut and another appended, so the length is not trusted. */
-            scanner->damaged_bytes++;
+            scanner->node->damaged_bytes++;
             offset++;
         }
     }
 
     if (offset < scanner->size)
-        scanner->damaged_bytes += scanner->size - offset;
+        scanner->node->damaged_bytes += scanner->size - offset;
     return chunk_index_check(scanner->scan->chunks, error);
 }
 
@@ -379,18 +403,18 @@ static void finish_file(struct scanner *scanner)
         liveness_is_being_written(node->path, host_of(node), scanner->size, node->last.real_ns);
     if (is_running) {
         /* The chunk that is being written is no damage. */
-        scanner->damaged_bytes -= scanner->size - node->scanned_bytes;
+        scanner->node->damaged_bytes -= scanner->size - node->scanned_bytes;
         model->running = true;
     }
 
     const bool lacks_end = !node->has_end && !is_running;
-    if (scanner->damaged_bytes)
+    if (scanner->node->damaged_bytes)
         model_warn(model, "%s is cut or damaged: %s of it could not be used", node->path,
-                   size_text(scanner->damaged_bytes).text);
+                   size_text(scanner->node->damaged_bytes).text);
     if (lacks_end)
         model_warn(model, "the data of %s has no end: the job is still running, or was killed",
                    host_of(node));
-    if (scanner->damaged_bytes || lacks_end)
+    if (scanner->node->damaged_bytes || lacks_end)
         model->partial = true;
 }
 
@@ -402,26 +426,75 @@ static void clear_scanner(struct scanner *scanner)
     map_clear(&scanner->tids);
 }
 
-int scan_read_file(struct scan *scan, const char *path, const struct timeline_input *input,
-                   struct model *model, struct error *error)
+static struct scanner add_node(struct scan *scan, const char *path,
+                               const struct timeline_input *input, struct model *model)
 {
     struct scanner scanner = {scan,
                               model,
                               .counters_only = input->counters_only,
                               .wants_profiler_messages = input->profiler_messages,
                               .tells_running = input->tells_running,
+                              .window_plan = input->window_plan,
                               .first_process = scan->process_count,
                               .first_stream = scan->stream_count};
     scanner.node = APPEND(scan->nodes, scan->node_count);
     scanner.node->path = xstrdup(path);
     scanner.node->file = chunk_index_add_file(scan->chunks, path);
+    scanner.node->range.to = UINT64_MAX;
+    return scanner;
+}
 
+int scan_read_file(struct scan *scan, const char *path, const struct timeline_input *input,
+                   struct model *model, struct error *error)
+{
+    struct scanner scanner = add_node(scan, path, input, model);
     const int result = take_chunks(&scanner, error);
     if (result == 0)
         finish_file(&scanner);
 
     clear_scanner(&scanner);
     return result;
+}
+
+static void take_indexed_fact(void *scanner, json_t *fact)
+{
+    take_fact(scanner, fact);
+}
+
+static struct tick_range choose_range(void *context)
+{
+    const struct scanner *scanner = context;
+    struct scan_node *node = scanner->node;
+    node->range = window_plan_choose(scanner->window_plan, node->path, node->first, node->last);
+    return node->range;
+}
+
+static void take_indexed_chunk(void *context, const struct chunk_header *header,
+                               struct chunk_place place)
+{
+    struct scanner *scanner = context;
+    if (is_wanted(scanner, header))
+        add_chunk(scanner->scan, find_stream(scanner, header), header, place);
+}
+
+bool scan_read_index(struct scan *scan, const char *path, const struct timeline_input *input,
+                     struct model *model)
+{
+    struct scanner scanner = add_node(scan, path, input, model);
+    const struct index_taker taker = {.context = &scanner,
+                                      .take_fact = take_indexed_fact,
+                                      .choose_range = choose_range,
+                                      .take_chunk = take_indexed_chunk};
+    const bool is_read = index_read(path, scan->chunks, scanner.node->file, &taker);
+
+    if (is_read) {
+        scanner.tells_running = false;
+        scanner.node->has_index = true;
+        scanner.node->damaged_bytes = (uint64_t)fact_number(scanner.node->fact, "damaged_bytes");
+        finish_file(&scanner);
+    }
+    clear_scanner(&scanner);
+    return is_read;
 }
 
 bool scan_extend(struct scan *scan, struct model *model)

@@ -6,6 +6,7 @@
 #include "common/json_field.h"
 #include "formats/native/chunk_index.h"
 #include "formats/native/footprints.h"
+#include "formats/native/index/index_read.h"
 #include "timeline/ceilings.h"
 #include "timeline/timeline.h"
 
@@ -18,7 +19,10 @@ struct scan_node {
     struct ceilings *ceilings;
     struct clock_reading first, last;
     uint64_t scanned_bytes; /* up to the end of its last good chunk */
+    uint64_t damaged_bytes;
+    struct tick_range range; /* outside it, its threads may have only outlines */
     struct footprints footprints;
+    bool has_index; /* it was read by that */
     bool has_end;
     bool has_failure; /* a command of it ended with a status or by a signal */
 };
@@ -63,6 +67,9 @@ struct scan {
 
     const struct workers *workers;
     struct chunk_index *chunks; /* of this worker's nodes */
+
+    /* NULL, or it gets the length and the text of each fact but those of the node and its clock. */
+    struct parcel *other_facts;
 };
 
 static inline bool scan_is_own(const struct scan *scan, uint32_t node)
@@ -75,6 +82,11 @@ static inline bool scan_is_own(const struct scan *scan, uint32_t node)
 MUST_CHECK int scan_read_file(struct scan *scan, const char *path,
                               const struct timeline_input *input, struct model *model,
                               struct error *error);
+
+/* The same by the file's index, for the input's window plan. False if that cannot be used. The scan
+ * and the model are then to be thrown away. */
+bool scan_read_index(struct scan *scan, const char *path, const struct timeline_input *input,
+                     struct model *model);
 
 /* Takes the chunks that were appended to the files of a worker that is alone. False if they have a
  * new process or thread, or cannot be read. The scan can then only be destroyed. */

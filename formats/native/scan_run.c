@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "common/text.h"
+#include "formats/native/index/window_plan.h"
 
 static int is_stream_file(const struct dirent *entry)
 {
@@ -199,6 +200,20 @@ static void unpack_file(struct parcel *parcel, struct scan *scan, uint32_t worke
         find_ceilings(scan, node, model);
 }
 
+/* The scan and the notes are empty. */
+static int scan_file(struct scan *file, const char *path, const struct timeline_input *input,
+                     struct model *notes, struct error *error)
+{
+    if (input->window_plan && window_plan_uses_indexes(input->window_plan)) {
+        if (scan_read_index(file, path, input, notes))
+            return 0;
+
+        scan_clear_nodes(file);
+        model_free(notes);
+    }
+    return scan_read_file(file, path, input, notes, error);
+}
+
 /* Each file is scanned by itself, so that the outcome is the same whoever has it. */
 static int scan_own_file(const struct scan *scan, const char *path,
                          const struct timeline_input *input, struct parcel *results,
@@ -206,7 +221,7 @@ static int scan_own_file(const struct scan *scan, const char *path,
 {
     struct scan file = {.workers = scan->workers, .chunks = scan->chunks};
     struct model notes = {0};
-    const int result = scan_read_file(&file, path, input, &notes, error);
+    const int result = scan_file(&file, path, input, &notes, error);
 
     parcel_put_number(results, file.node_count);
     if (file.node_count)

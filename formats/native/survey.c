@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "common/heap.h"
+#include "formats/native/index/repeat.h"
 #include "formats/native/pairing.h"
 
 /* The records that all nodes together take in a round, and the limits of one node's turn. */
@@ -11,7 +12,8 @@ enum { ROUND_RECORDS = 1 << 18, TURN_RECORDS_MIN = 1 << 10, TURN_RECORDS_MAX = 1
 
 struct reader {
     struct cursor cursor;
-    uint64_t call; /* that the next records belong to */
+    uint64_t call;    /* that the next records belong to */
+    uint32_t repeats; /* in an outline: how many the next record stands for; else 0 */
     bool in_call, hidden, has_end;
 };
 
@@ -62,13 +64,19 @@ static void take_in_order(struct pass *pass, uint32_t index)
         &pass->processes[pass->layout->threads[index].process].communicators;
 
     if (pairing_needs(kind)) {
-        pairing_take(pass->pairing, index, &reader->cursor, communicators, reader->hidden);
+        pairing_take(pass->pairing, index, &reader->cursor, communicators, reader->hidden,
+                     reader->repeats);
         return;
     }
 
     if (kind == RECORD_COMM)
         take_communicator(pass, index);
-    if (pass->gatherer && reader->in_call)
+    if (!pass->gatherer || !reader->in_call)
+        return;
+
+    if (kind == RECORD_COLLECTIVE && reader->repeats)
+        gatherer_count_collectives(pass->gatherer, index, &reader->cursor.record, reader->repeats);
+    else
         gatherer_take_record(pass->gatherer, index, &reader->cursor, communicators, reader->call);
 }
 
@@ -101,6 +109,7 @@ static bool advance(struct pass *pass, uint32_t index)
     struct reader *reader = &pass->readers[index];
     const struct record *record = &reader->cursor.record;
 
+    reader->repeats = 0;
     while (cursor_next(&reader->cursor)) {
         const enum record_kind kind = record->kind;
         if (record_is_timed(kind)) {
@@ -115,6 +124,7 @@ static bool advance(struct pass *pass, uint32_t index)
             return true;
         }
 
+        reader->repeats = kind == RECORD_UNKNOWN ? repeat_count(record) : 0;
         if (kind == RECORD_LOST || kind == RECORD_SWITCH)
             take_gap(pass, thread->process, kind);
         else if (kind == RECORD_SAMPLE)

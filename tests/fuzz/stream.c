@@ -7,6 +7,8 @@
 #include <unistd.h>
 
 #include "common/alloc.h"
+#include "formats/native/index/index_read.h"
+#include "formats/native/index/index_write.h"
 #include "formats/open.h"
 #include "formats/paraver/write.h"
 #include "formats/paraver/write_labels.h"
@@ -18,19 +20,37 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static void write_stream(const char *path, const uint8_t *data, size_t size)
+static void put_chunks(struct chunk_file *file, const uint8_t *data, size_t size)
 {
-    static struct chunk_file file;
     struct chunk_header header;
-    file.fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     for (size_t at = 0; at + sizeof header <= size; at += header.length) {
         memcpy(&header, data + at, sizeof header);
         at += sizeof header;
         header.length = header.length < size - at ? header.length : (uint32_t)(size - at);
-        chunk_put(&file, header, data + at);
+        chunk_put(file, header, data + at);
     }
+}
+
+static void write_stream(const char *path, const uint8_t *data, size_t size)
+{
+    static struct chunk_file file;
+    file.fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    put_chunks(&file, data, size);
     chunk_flush(&file);
     close(file.fd);
+}
+
+/* The first node gets its true index, and the second the input's chunks as one. */
+static void write_indexes(const uint8_t *data, size_t size)
+{
+    struct error error;
+    if (index_write("run/raw/a.stream", 1, 1, &error))
+        unlink("run/raw/a.index");
+
+    struct chunk_file *file = must_have(companion_create("run/raw/b.stream", INDEX_KIND, &error));
+    put_chunks(file, data, size);
+    if (companion_finish(file, 0, &error))
+        abort();
 }
 
 static void read_through(struct timeline *timeline)
@@ -69,8 +89,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     write_stream("run/raw/b.stream", second ? second + 4 : data,
                  second ? size - (size_t)(second + 4 - data) : 0);
     struct error error;
-    struct timeline *timeline =
-        timeline_open(&(struct timeline_input){.runs = (char *[]){run}, .run_count = 1}, &error);
+    struct timeline_input input = {.runs = (char *[]){run}, .run_count = 1};
+    if (size % 4 == 0) {
+        write_indexes(second ? second + 4 : data,
+                      second ? size - (size_t)(second + 4 - data) : size);
+        input.from_ns = 300000;
+        input.to_ns = 500000;
+    }
+
+    struct timeline *timeline = timeline_open(&input, &error);
     if (timeline && (size % 2 || (!select_add_filter(timeline, "0,2", NULL, &error) &&
                                   !window_add_filter(timeline, 300000, 500000, &error))))
         read_through(timeline);

@@ -146,8 +146,8 @@ with_slow_reducer() {
 
 test_the_reduction_is_bounded_and_silent() {
     with_slow_reducer
-    status 0 slow/bin/uncover -o run --no-merge echo done
-    same "$(<out)" 'done'
+    status 0 slow/bin/uncover -o run --no-merge echo hello
+    same "$(<out)" hello
     lacks err 'reduc|summary'
     ls reducing
     eventually no_processes
@@ -168,6 +168,34 @@ test_a_signal_ends_the_reduction() {
     eventually no_processes
 }
 
+# same_window RUN OPTION...: the index changes neither the trace nor the report.
+same_window() {
+    local name
+    mkdir plain plain/raw && cp "$1"/raw/*.{stream,profile} plain/raw
+    for name in plain "$1"; do
+        uncover-merge "$name" "${@:2}" -o "$name/part.prv" 2>err
+        uncover-report "$name" "${@:2}" --json >"$name/part.json"
+    done
+
+    for name in part.{prv,pcf,row,json}; do cmp {plain,"$1"}/$name; done
+    has plain/part.prv '^3:'
+    rm -r plain
+}
+
+test_a_window_reads_only_its_part() {
+    generate run 3 2 5000 functions=4
+    uncover-reduce run/raw/*.stream
+    same_window run --from 700ms --to 720ms
+    same_window run --from 990ms --threads 2
+    same_window run --to 3ms
+
+    head -c 2000 /dev/zero | dd of=run/raw/n1.stream bs=1 seek=9000 conv=notrunc status=none
+    uncover-report run --from 700ms --to 720ms --json >late.json
+    holds late.json '.run | .partial == false and .messages == 60006'
+    uncover-report run --to 300ms --json >early.json
+    holds early.json '.run.partial and any(.warnings[]; test("n1.stream is cut or damaged"))'
+}
+
 test_a_large_job_ends_with_its_summary() {
     workload storm
     "$MPIRUN" -np 2 uncover -o run --no-merge ./storm 400000 >out 2>err
@@ -175,6 +203,11 @@ test_a_large_job_ends_with_its_summary() {
     has err '^uncover: parallel efficiency: [0-9.]+ % = load balance'
     agrees run 1e-6
     holds summary.json 'any(.regions[]; .name == "MPI_Waitall" and .calls == 800000)'
+
+    local middle_us
+    middle_us=$(jq '.run.seconds - .efficiency.seconds / 2 | . * 1e6 | floor' summary.json)
+    ls run/raw/*.index
+    same_window run --from $((middle_us - 20000))us --to "${middle_us}us"
 }
 
 run_tests

@@ -193,6 +193,15 @@ void gatherer_take_record(struct gatherer *gatherer, uint32_t thread, const stru
         take_sync_point(gatherer, thread, cursor);
 }
 
+void gatherer_count_collectives(struct gatherer *gatherer, uint32_t thread,
+                                const struct record *record, uint32_t count)
+{
+    struct process *process = &gatherer->processes[gatherer->layout->threads[thread].process];
+    const uint64_t serial = map_get(&process->next_collective, record->collective.comm);
+    if (serial)
+        xmap_put(&process->next_collective, record->collective.comm, serial + count);
+}
+
 void gatherer_miss_collectives(struct gatherer *gatherer, uint32_t process)
 {
     gatherer->processes[process].lacks_collectives = true;

@@ -21,6 +21,10 @@ static inline bool gatherer_needs(enum record_kind kind)
 void gatherer_take_record(struct gatherer *gatherer, uint32_t thread, const struct cursor *cursor,
                           const struct communicators *communicators, uint64_t call);
 
+/* Takes a RECORD_COLLECTIVE that stands for so many, whose times are not known. */
+void gatherer_count_collectives(struct gatherer *gatherer, uint32_t thread,
+                                const struct record *record, uint32_t count);
+
 /* Some of the process's collectives may not have been recorded. */
 void gatherer_miss_collectives(struct gatherer *gatherer, uint32_t process);
 
