@@ -16,6 +16,7 @@ libformats_a_SOURCES += formats/native/chunk_index.c formats/native/chunk_index.
 	formats/native/run_layout.c formats/native/run_layout.h formats/native/scan.c \
 	formats/native/scan.h formats/native/tasks.c formats/native/tasks.h
 libformats_a_SOURCES += formats/native/companion.c formats/native/companion.h
+libformats_a_SOURCES += formats/native/details.c formats/native/details.h
 libformats_a_SOURCES += formats/native/matches.c formats/native/matches.h \
 	formats/native/node_mail.c formats/native/node_mail.h formats/native/pairing.c \
 	formats/native/pairing.h formats/native/profile_share.c formats/native/profile_share.h \

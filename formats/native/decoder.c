@@ -5,6 +5,7 @@
 
 #include "common/heap.h"
 #include "formats/native/cursor.h"
+#include "formats/native/details.h"
 
 enum {
     STEP_EVENTS_MAX = RECORD_READINGS_MAX + 32,
@@ -55,13 +56,11 @@ struct decoder {
     const struct run_layout *layout;
     const struct run_names *names;
     const struct model *model;
-    const struct node_clock *clocks;
 
     bool gives_requests;
     struct thread *threads;
-    struct communicators *communicators; /* by process */
-    struct heap heap;                    /* of the threads, by their `now` */
-    struct match_reader *matches;        /* by node */
+    struct heap heap; /* of the threads, by their `now` */
+    struct details *details;
     struct event *out;
 };
 
@@ -376,98 +375,39 @@ static void decode_tally(struct decoder *decoder, struct thread *thread,
         *decoder->out++ = event;
 }
 
-static inline void decode_send(struct decoder *decoder, const struct thread *thread,
-                               const struct record *record)
+static inline void decode_detail(struct decoder *decoder, const struct thread *thread,
+                                 const struct record *record)
 {
-    const uint32_t index = (uint32_t)(thread - decoder->threads);
-    const struct match *match = match_reader_next_of(&decoder->matches[thread->node], index);
-    if (!match || !match->is_shown)
-        return;
+    const bool is_shown = thread->last_timed == RECORD_CALL && thread->call_region != NONE;
+    const struct described_call call = {.thread = (uint32_t)(thread - decoder->threads),
+                                        .region = is_shown ? thread->call_region : NONE,
+                                        .begin = thread->now,
+                                        .end = thread->span_end};
+    bool has_event = false;
 
-    const struct run_thread *receiver = &decoder->layout->threads[match->receiver];
-    const struct node_clock *clock = &decoder->clocks[receiver->node];
-    const uint64_t received = node_clock_ns_of_count(clock, match->received);
-    const struct communicators *communicators = &decoder->communicators[thread->process];
-    struct event *event = emit(decoder, thread, EVENT_MESSAGE);
-    event->message.sent = thread->span_end;
-    event->message.posted = node_clock_ns_of_count(clock, match->posted);
-    event->message.received = MAX(received, thread->now);
-    event->message.bytes = record->send.bytes & INT64_MAX;
-    event->message.communicator = communicators_find(communicators, record->send.comm).identity;
-    event->message.to = receiver->row;
-    event->message.tag = (int32_t)(record->send.tag & INT32_MAX);
-}
+    if (record->kind == RECORD_SEND)
+        has_event = details_decode_send(decoder->details, call, record, decoder->out);
+    else if (is_shown && (record->kind == RECORD_COLLECTIVE || record->kind == RECORD_TRANSFER))
+        has_event = details_decode_operation(decoder->details, call, record, decoder->out);
+    else if (is_shown && decoder->gives_requests)
+        has_event = details_decode_request(decoder->details, call, record, decoder->out);
 
-static void decode_collective(struct decoder *decoder, const struct thread *thread,
-                              const struct record *record)
-{
-    const struct communicator communicator =
-        communicators_find(&decoder->communicators[thread->process], record->collective.comm);
-    const struct mpi_job *job = tasks_job(decoder->layout->tasks, thread->process);
-    const uint64_t root = record->collective.root_plus_1 - 1;
-
-    struct event *event = emit(decoder, thread, EVENT_COLLECTIVE);
-    event->collective.sent_bytes = record->collective.sent_bytes & INT64_MAX;
-    event->collective.received_bytes = record->collective.received_bytes & INT64_MAX;
-    event->collective.communicator = communicator.identity;
-    event->collective.group = run_names_group(decoder->names, communicator);
-    event->collective.root = job && root < job->size ? job->first_task + (uint32_t)root : NONE;
-}
-
-static void decode_access(struct decoder *decoder, const struct thread *thread,
-                          const struct record *record)
-{
-    const struct communicator communicator =
-        communicators_find(&decoder->communicators[thread->process], record->access.comm);
-    const struct mpi_job *job = tasks_job(decoder->layout->tasks, thread->process);
-    const uint64_t peer = record->access.peer_plus_1 - 1;
-    if (!communicator.identity)
-        return;
-
-    struct event *event = emit(decoder, thread, EVENT_ACCESS);
-    event->access.communicator = communicator.identity;
-    event->access.target = job && peer < job->size ? job->first_task + (uint32_t)peer : NONE;
-    event->access.of_file = decoder->model->regions[thread->call_region].type == CALL_TYPE_IO;
-}
-
-static void decode_request(struct decoder *decoder, const struct thread *thread,
-                           const struct record *record)
-{
-    if (record->kind == RECORD_STARTED) {
-        const uint64_t call = record->started.call_plus_1 - 1;
-        struct event *event = emit(decoder, thread, EVENT_STARTED);
-        event->request.number = record->started.serial;
-        event->request.prepared = call < CALL_COUNT ? calls[call].operation : OPERATION_OTHER;
-    } else if (record->kind == RECORD_FINISHED) {
-        emit(decoder, thread, EVENT_FINISHED)->request.number = record->finished.serial;
-    } else if (record->kind == RECORD_ACCESS) {
-        decode_access(decoder, thread, record);
-    }
+    if (has_event)
+        decoder->out++;
 }
 
 static inline void decode_untimed(struct decoder *decoder, struct thread *thread)
 {
     const struct record *record = &thread->cursor.record;
-    const bool in_call = thread->last_timed == RECORD_CALL || thread->last_timed == RECORD_HIDDEN;
-    const bool call_is_shown = thread->last_timed == RECORD_CALL && thread->call_region != NONE;
 
-    if (record->kind == RECORD_SEND && in_call) {
-        decode_send(decoder, thread, record);
-    } else if (record->kind == RECORD_COLLECTIVE && call_is_shown) {
-        decode_collective(decoder, thread, record);
-    } else if (record->kind == RECORD_TRANSFER && call_is_shown) {
-        const bool is_io = decoder->model->regions[thread->call_region].type == CALL_TYPE_IO;
-        emit_value(decoder, thread, is_io ? TYPE_IO_BYTES : TYPE_RMA_BYTES, record->transfer.bytes);
-    } else if (record->kind == RECORD_COMM) {
-        communicators_add(&decoder->communicators[thread->process],
-                          decoder->layout->tasks->job_of[thread->process], record);
-    } else if (record->kind == RECORD_TALLY && thread->row != NONE) {
+    if (record->kind == RECORD_COMM)
+        details_add_communicator(decoder->details, thread->process, record);
+    else if (record->kind == RECORD_TALLY && thread->row != NONE)
         decode_tally(decoder, thread, record);
-    } else if (record->kind == RECORD_OWN_TIME && thread->row != NONE) {
+    else if (record->kind == RECORD_OWN_TIME && thread->row != NONE)
         decode_own_time(decoder, thread, record);
-    } else if (decoder->gives_requests && call_is_shown) {
-        decode_request(decoder, thread, record);
-    }
+    else if (thread->last_timed == RECORD_CALL || thread->last_timed == RECORD_HIDDEN)
+        decode_detail(decoder, thread, record);
 }
 
 /* Polls that fill over a quarter of their span are waiting; polls amid work are part of the work.
@@ -606,14 +546,12 @@ struct decoder *decoder_create(const struct run_layout *layout, const struct nod
                                const struct scope *scope)
 {
     struct decoder *decoder = xcalloc(1, sizeof *decoder);
-    *decoder =
-        (struct decoder){layout, matching->names, model, clocks, .gives_requests = scope->requests};
-    decoder->threads = xcalloc(layout->thread_count, sizeof *decoder->threads);
-    decoder->communicators = xcalloc(layout->scan->process_count, sizeof *decoder->communicators);
-    decoder->matches = xcalloc(layout->scan->node_count, sizeof *decoder->matches);
-
-    for (uint32_t node = 0; matching->matches && node < layout->scan->node_count; node++)
-        decoder->matches[node] = match_reader_open(matching->matches, node);
+    *decoder = (struct decoder){.layout = layout,
+                                .names = matching->names,
+                                .model = model,
+                                .gives_requests = scope->requests,
+                                .threads = xcalloc(layout->thread_count, sizeof *decoder->threads),
+                                .details = details_create(layout, clocks, matching, model)};
 
     bool *reads_node = matching_nodes_to_read(matching, layout, scope);
     for (size_t i = 0; i < layout->thread_count; i++) {
@@ -644,14 +582,9 @@ void decoder_destroy(struct decoder *decoder)
         free(decoder->threads[i].regions);
         free(decoder->threads[i].polls);
     }
-    for (size_t i = 0; i < decoder->layout->scan->process_count; i++)
-        communicators_clear(&decoder->communicators[i]);
-    for (size_t i = 0; i < decoder->layout->scan->node_count; i++)
-        match_reader_close(&decoder->matches[i]);
 
+    details_destroy(decoder->details);
     heap_clear(&decoder->heap);
-    free(decoder->matches);
     free(decoder->threads);
-    free(decoder->communicators);
     free(decoder);
 }
