@@ -2,6 +2,7 @@
 
 #include <mpi.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -75,10 +76,27 @@ static void exchange(const struct workers *workers, const struct parcel *outgoin
 }
 // NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)
 
+/* Libraries that MPI loads, such as an OpenCL driver, take over the signals that end a job. Then
+ * no temporary file would be removed. */
+static void init_and_keep_signals(int *argc, char ***argv)
+{
+    static const int numbers[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR2, SIGXCPU};
+    struct sigaction actions[COUNT_OF(numbers)];
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        sigaction(numbers[i], NULL, &actions[i]);
+
+    int provided;
+    MPI_Init_thread(argc, argv, MPI_THREAD_FUNNELED, &provided);
+
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        sigaction(numbers[i], &actions[i], NULL);
+}
+
 struct workers workers_mpi_start(int *argc, char ***argv)
 {
-    int rank, size, provided;
-    MPI_Init_thread(argc, argv, MPI_THREAD_FUNNELED, &provided);
+    init_and_keep_signals(argc, argv);
+
+    int rank, size;
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
 
