@@ -29,7 +29,7 @@
 #define CLOSING_NS (2 * NS_PER_S)
 
 /* No CPU reduces more, so for a node with more data it is not tried. */
-#define BYTES_PER_MS UINT64_C(100000)
+#define BYTES_PER_MS UINT64_C(60000)
 
 #define MEMORY_MIN (UINT64_C(256) << 20)
 

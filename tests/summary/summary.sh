@@ -137,11 +137,16 @@ test_threads_and_counted_calls_of_a_real_job() {
     holds summary.json '.run.reduced and any(.regions[]; .counted_only_calls == 4000)'
 }
 
-# Gives the folder slow, whose reducer never ends, and a job that is large by its count of nodes.
+# A job of so many nodes is large, however little each of them records.
+as_one_of_many_nodes() {
+    export FLUX_JOB_ID=$SCRATCH FLUX_TASK_RANK=0 FLUX_JOB_SIZE=1 FLUX_JOB_NNODES=100000
+}
+
+# Gives such a job, and the folder slow, whose reducer never ends.
 with_slow_reducer() {
     mkdir slow && cp -a "$BUILD/bin" "$BUILD/libexec" slow
     printf '%s\n' '#!/bin/sh' ': >reducing' 'exec sleep 100' >slow/libexec/uncover/uncover-reduce
-    export FLUX_JOB_ID=$SCRATCH FLUX_TASK_RANK=0 FLUX_JOB_SIZE=1 FLUX_JOB_NNODES=100000
+    as_one_of_many_nodes
 }
 
 test_the_reduction_is_bounded_and_silent() {
@@ -198,16 +203,20 @@ test_a_window_reads_only_its_part() {
 
 test_a_large_job_ends_with_its_summary() {
     workload storm
-    "$MPIRUN" -np 2 uncover -o run --no-merge ./storm 400000 >out 2>err
-    ls run/raw/*.summary
+    as_one_of_many_nodes
+    # shellcheck disable=SC2016 # for the inner shell
+    uncover -o run sh -c 'unset FLUX_JOB_ID && truncate -s 20G run/raw/more && "$0" -np 2 ./storm 20000' \
+        "$MPIRUN" >out 2>err
+    has err 'of data would hold up the job'
     has err '^uncover: parallel efficiency: [0-9.]+ % = load balance'
+    ls run/raw/*.{summary,index}
     agrees run 1e-6
-    holds summary.json 'any(.regions[]; .name == "MPI_Waitall" and .calls == 800000)'
+    holds summary.json 'any(.regions[]; .name == "MPI_Waitall" and .calls == 40000)'
 
-    local middle_us
-    middle_us=$(jq '.run.seconds - .efficiency.seconds / 2 | . * 1e6 | floor' summary.json)
-    ls run/raw/*.index
-    same_window run --from $((middle_us - 20000))us --to "${middle_us}us"
+    uncover-merge run 2>err
+    local first last
+    read -r first last < <(awk -F: '$1 == 3 && ++n % 10000 == 0 { printf "%s ", $6 } END { print "" }' run/trace.prv | cut -d ' ' -f 2,3)
+    same_window run --from "${first}ns" --to "${last}ns"
 }
 
 run_tests
