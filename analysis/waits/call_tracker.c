@@ -8,7 +8,8 @@
 #include "common/heap.h"
 
 /* A posting is looked at twice: on its sender before the events of its instant, and on its receiver
- * after them. The index of its entry in the heap is its flight, with this bit for the receiver. */
+ * after them. The index of its entry in the heap is its flight, with one of these. */
+#define FOR_SENDER UINT64_C(0)
 #define FOR_RECEIVER (UINT64_C(1) << 63)
 
 struct tracked_thread {
@@ -140,15 +141,28 @@ static void post_for_receiver(struct call_tracker *tracker, struct flight *fligh
     }
 }
 
+/* It has a reference of its own. */
+static struct heap_entry posting_of(struct flight *flight, uint64_t side)
+{
+    return (struct heap_entry){.time = MAX(flight->times[END_SEND], flight->times[END_POSTING]),
+                               .index = (uintptr_t)flight_share(flight) | side};
+}
+
 static void post_first(struct call_tracker *tracker)
 {
     const struct heap_entry first = heap_first(&tracker->postings);
-    heap_pop(&tracker->postings);
+    struct flight *const flight = address_in(first.index & ~FOR_RECEIVER);
+    if (first.index & FOR_RECEIVER) {
+        heap_pop(&tracker->postings);
+        post_for_receiver(tracker, flight, first.time);
+        return;
+    }
 
-    if (first.index & FOR_RECEIVER)
-        post_for_receiver(tracker, address_in(first.index & ~FOR_RECEIVER), first.time);
+    if (mail_is_own_row(tracker->mail, flight->arrivals[END_POSTING].row))
+        heap_replace_first(&tracker->postings, posting_of(flight, FOR_RECEIVER));
     else
-        post_for_sender(tracker, address_in(first.index), first.time);
+        heap_pop(&tracker->postings);
+    post_for_sender(tracker, flight, first.time);
 }
 
 static inline void post_before(struct call_tracker *tracker, struct heap_entry end)
@@ -291,13 +305,6 @@ void call_tracker_take_collective(struct call_tracker *tracker, const struct eve
         join(tracker, call, membership_enter(tracker->membership, event, &traits));
 }
 
-static void expect_posting(struct call_tracker *tracker, struct flight *flight, uint64_t side)
-{
-    const uint64_t time = MAX(flight->times[END_SEND], flight->times[END_POSTING]);
-    heap_push(&tracker->postings,
-              (struct heap_entry){.time = time, .index = (uintptr_t)flight_share(flight) | side});
-}
-
 static void send_first(struct call_tracker *tracker, struct open_call *call, struct flight *flight)
 {
     struct action *const action = add_arrival(tracker, flight_share(flight), END_SEND);
@@ -309,10 +316,6 @@ static void send_first(struct call_tracker *tracker, struct open_call *call, str
     action->since = call->entered;
     flight->call_number = call->number;
     flight->is_blocking = call->traits.role != ROLE_LOCAL;
-
-    const bool is_to_itself = flight->arrivals[END_POSTING].row == call->row;
-    if (flight->times[END_POSTING] > flight->times[END_SEND] && !is_to_itself)
-        expect_posting(tracker, flight, 0);
 }
 
 /* Gives whether the send needs a posting that came before it. */
@@ -370,23 +373,27 @@ void call_tracker_take_message(struct call_tracker *tracker, const struct event 
     advance(tracker, event->time);
     struct flight *const flight = flights_add(tracker->flights, event);
     const bool is_new = flight->references == 1;
+    const bool is_sent_here = mail_is_own_row(tracker->mail, event->row);
+    const bool is_received_here = mail_is_own_row(tracker->mail, event->message.to);
 
     /* The receiver's worker cannot tell whether another's thread needs the posting. */
     bool needs_posting = true;
-    if (mail_is_own_row(tracker->mail, event->row))
+    if (is_sent_here)
         needs_posting = send(tracker, event, flight, is_new);
 
-    /* Otherwise the reference is kept for the receive. */
-    if (!mail_is_own_row(tracker->mail, event->message.to)) {
-        flights_release(tracker->flights, flight);
-        return;
-    }
-    if (!is_new)
-        return;
+    const bool is_late = event->message.posted > event->time;
+    const bool is_in_call =
+        is_sent_here && tracker->threads[event->row].call.progress == CALL_RUNNING;
+    if (is_new && is_late && is_in_call && event->message.to != event->row)
+        heap_push(&tracker->postings, posting_of(flight, FOR_SENDER));
+    else if (is_new && is_received_here && (is_late || needs_posting))
+        heap_push(&tracker->postings, posting_of(flight, FOR_RECEIVER));
 
-    expect_message(tracker, flight);
-    if (needs_posting || event->message.posted > event->time)
-        expect_posting(tracker, flight, FOR_RECEIVER);
+    /* The reference is for the receive. */
+    if (!is_received_here)
+        flights_release(tracker->flights, flight);
+    else if (is_new)
+        expect_message(tracker, flight);
 }
 
 void call_tracker_take_receive(struct call_tracker *tracker, const struct event *event)
@@ -478,7 +485,7 @@ static void await_possible_partners(struct call_tracker *tracker)
 
 void call_tracker_end_slice(struct call_tracker *tracker, uint64_t horizon_ns)
 {
-    post_before(tracker, (struct heap_entry){.time = horizon_ns, .index = 0});
+    post_before(tracker, (struct heap_entry){.time = horizon_ns, .index = FOR_SENDER});
     for (uint32_t row = 0; horizon_ns == UINT64_MAX && row < tracker->model->row_count; row++)
         if (mail_is_own_row(tracker->mail, row))
             settle(tracker, &tracker->threads[row].call, horizon_ns);

@@ -7,7 +7,7 @@
 #include "analysis/waits/prefetch.h"
 
 /* The threads share this many entries of history, and as many parts of paths. */
-enum { ENTRIES_IN_ALL = 1 << 19, ENTRIES_MIN = 32, HISTORY_MAX = 128, PATH_MAX_PARTS = 256 };
+enum { ENTRIES_IN_ALL = 1 << 19, ENTRIES_MIN = 16, HISTORY_MAX = 128, PATH_MAX_PARTS = 256 };
 
 /* So many entries and parts are worth prefetching. */
 enum { RECENT_ENTRIES = 6 };
@@ -91,7 +91,7 @@ void causes_work(struct causes *causes, uint32_t row, uint32_t code, struct stre
                                         .ns = stretch.ns,
                                         .rank = causes->model->rows[row].rank,
                                         .code = code};
-    history_add(&thread->history, entry, causes->history_capacity);
+    history_add(&thread->history, &entry, causes->history_capacity);
 
     const struct path_part part = {.ns = stretch.ns, .code = code};
     thread->path = path_extend(thread->path, part, causes->path_limit);
@@ -245,7 +245,7 @@ void causes_wait(struct causes *causes, uint32_t row, struct stretch stretch,
                                             .ns = share,
                                             .rank = cause->rank,
                                             .code = cause->code};
-        history_add(&thread->history, entry, causes->history_capacity);
+        history_add(&thread->history, &entry, causes->history_capacity);
     }
     history_seal(&thread->history);
 

@@ -88,11 +88,11 @@ static void shrink(struct history *history, uint64_t now, uint32_t wanted)
         forget_least(history, now);
 }
 
-void history_add(struct history *history, struct history_entry entry, uint32_t capacity)
+void history_add(struct history *history, const struct history_entry *entry, uint32_t capacity)
 {
     for (uint32_t i = history->count; i > history->sealed; i--) {
-        if (has_same_cause(&history->entries[i - 1], &entry)) {
-            join_entries(&history->entries[i - 1], &entry);
+        if (has_same_cause(&history->entries[i - 1], entry)) {
+            join_entries(&history->entries[i - 1], entry);
             return;
         }
     }
@@ -100,8 +100,8 @@ void history_add(struct history *history, struct history_entry entry, uint32_t c
     if (!history->entries)
         history->entries = xcalloc(capacity, sizeof *history->entries);
     if (history->count == capacity)
-        shrink(history, entry.until, capacity - capacity / 4);
-    history->entries[history->count++] = entry;
+        shrink(history, entry->until, capacity - capacity / 4);
+    history->entries[history->count++] = *entry;
 }
 
 uint32_t history_first_after(const struct history *history, uint64_t time)

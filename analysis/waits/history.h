@@ -20,7 +20,7 @@ struct history {
 };
 
 /* `capacity` must be the same each time. */
-void history_add(struct history *history, struct history_entry entry, uint32_t capacity);
+void history_add(struct history *history, const struct history_entry *entry, uint32_t capacity);
 
 /* Keeps what has happened apart from what follows, so that a question can begin or end here. */
 static inline void history_seal(struct history *history)

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SPARE_PARTS = 4 };
+enum { SPARE_PARTS = 1 };
 
 void path_release(struct path *path)
 {

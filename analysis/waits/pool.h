@@ -21,6 +21,7 @@ static inline void *pool_take(struct pool *pool)
 
     void *const item = pool->unused;
     memcpy(&pool->unused, item, sizeof pool->unused);
+    __builtin_prefetch(pool->unused);
     return item;
 }
 

@@ -131,6 +131,7 @@ static void take_turn(struct replay *replay, uint32_t row)
 {
     const struct action_queue *const queue = &replay->actions->queues[row];
     for (size_t done = 0; queue->first && done < ACTIONS_IN_TURN; done++) {
+        __builtin_prefetch(queue->first->next);
         const enum outcome outcome =
             caller_act(&replay->callers[row], &replay->context, row, queue->first, false);
         replay->needs_events |= outcome == OUTCOME_NEEDS_EVENTS;

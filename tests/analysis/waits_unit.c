@@ -52,8 +52,8 @@ TEST(test_a_long_history_is_exact_in_all_and_of_late_and_close_between)
         const struct history_entry first = {.since = now, .until = now + ns, .ns = ns, .code = 1};
         const struct history_entry second = {
             .since = now + ns, .until = now + STEP_NS, .ns = STEP_NS - ns, .code = 2};
-        history_add(&history, first, CAPACITY);
-        history_add(&history, second, CAPACITY);
+        history_add(&history, &first, CAPACITY);
+        history_add(&history, &second, CAPACITY);
         history_seal(&history);
     }
 
