@@ -24,17 +24,18 @@ libanalysis_a_SOURCES += analysis/passes/ceilings.c analysis/socket_ceilings.c \
 libanalysis_a_SOURCES += analysis/passes/messages.c analysis/passes/waits.c \
 	analysis/bounded_sums.c analysis/bounded_sums.h analysis/call_roles.c analysis/call_roles.h \
 	analysis/waits/actions.c analysis/waits/actions.h analysis/waits/address_map.h \
-	analysis/waits/arrival.c analysis/waits/arrival.h analysis/waits/caller.c \
-	analysis/waits/caller.h analysis/waits/causes.c analysis/waits/causes.h \
-	analysis/waits/delays.c analysis/waits/delays.h analysis/waits/flights.c \
-	analysis/waits/flights.h analysis/waits/history.c analysis/waits/history.h \
-	analysis/waits/mail.c analysis/waits/mail.h analysis/waits/open_call.c \
-	analysis/waits/open_call.h analysis/waits/path.c analysis/waits/path.h \
-	analysis/waits/polls.h analysis/waits/pool.c analysis/waits/pool.h \
-	analysis/waits/prefetch.h analysis/waits/call_tracker.c analysis/waits/call_tracker.h \
-	analysis/waits/replay.c analysis/waits/replay.h analysis/waits/rounds.c \
-	analysis/waits/rounds.h analysis/waits/membership.c analysis/waits/membership.h \
-	analysis/waits/steps.c analysis/waits/steps.h analysis/waits/teams.c analysis/waits/teams.h \
+	analysis/waits/arrival.c analysis/waits/arrival.h analysis/waits/call_tracker.c \
+	analysis/waits/call_tracker.h analysis/waits/caller.c analysis/waits/caller.h \
+	analysis/waits/causes.c analysis/waits/causes.h analysis/waits/delays.c \
+	analysis/waits/delays.h analysis/waits/flights.c analysis/waits/flights.h \
+	analysis/waits/history.c analysis/waits/history.h analysis/waits/mail.c \
+	analysis/waits/mail.h analysis/waits/membership.c analysis/waits/membership.h \
+	analysis/waits/message_tracker.c analysis/waits/message_tracker.h \
+	analysis/waits/open_call.c analysis/waits/open_call.h analysis/waits/path.c \
+	analysis/waits/path.h analysis/waits/polls.h analysis/waits/pool.c analysis/waits/pool.h \
+	analysis/waits/prefetch.h analysis/waits/replay.c analysis/waits/replay.h \
+	analysis/waits/rounds.c analysis/waits/rounds.h analysis/waits/steps.c \
+	analysis/waits/steps.h analysis/waits/teams.c analysis/waits/teams.h \
 	analysis/waits/wait_findings.c analysis/waits/wait_findings.h analysis/waits/wait_sums.c \
 	analysis/waits/wait_sums.h analysis/waits/work.c analysis/waits/work.h
 TESTS += tests/report/waits.sh

@@ -180,6 +180,8 @@ static void forget_call(struct open_call *call)
 void open_call_settle(struct open_call *call, struct flights *flights, struct actions *actions,
                       uint64_t now)
 {
+    if (call->progress != CALL_UNSETTLED)
+        return;
     if (call->postings && completes_sends(call))
         add_postings_to_needs(call);
 

@@ -27,6 +27,11 @@ struct open_call {
     /* A trace does not say which call completes a nonblocking send, so this one only may. */
     struct need *postings, *latest_posting;
 
+    /* For message_tracker.c. `incoming` is the latest message that it may be waiting for, until
+     * that is received; or NULL. */
+    struct flight *incoming;
+    bool has_partners_in_slice;
+
     /* The latest times at which the thread had waited for others, and their rows. */
     uint64_t met_ns[MEETINGS];
     uint32_t met_rows[MEETINGS];
@@ -53,7 +58,7 @@ bool open_call_may_be_waiting(const struct open_call *call, uint64_t time);
 /* A slice ends before the call does, so the partners that it has so far must keep their past. */
 void open_call_await_partners(struct open_call *call, struct flights *flights);
 
-/* Gives a call that has ended to the replay. Nothing can be added to it afterwards. */
+/* Gives the call to the replay, if it has ended. Nothing can be added to it afterwards. */
 void open_call_settle(struct open_call *call, struct flights *flights, struct actions *actions,
                       uint64_t now);
 
