@@ -89,8 +89,10 @@ int main(int argc, char **argv)
     struct job job = {
         .input = {.runs = &argv[1], .run_count = 1, .profile = true, .profiler_messages = true},
         .options = {.curves = curves, .cpu_ghz = CPU_GHZ, .with_plots = true}};
-    if (getenv("SLICE_EVENTS"))
-        job.options.slice_events = strtoul(getenv("SLICE_EVENTS"), NULL, 10);
+
+    const char *const slice_events = getenv("SLICE_EVENTS");
+    if (slice_events)
+        job.options.slice_events = strtoul(slice_events, NULL, 10);
     if (text_ends_with(argv[1], ".prv"))
         job.input = (struct timeline_input){.foreign = argv[1], .profile = true};
 

@@ -203,6 +203,13 @@ def fences(job, _):
         job.call(rank, "Win_fence", 2000)
 
 
+def scan(job, _):
+    """Rank 2 waits for rank 1, and leaves before rank 3 enters."""
+    job.work(1, "solve", 1000)
+    job.work(3, "solve", 2000)
+    job.collective("Scan")
+
+
 def phases(job, _):
     """In a ring without collectives, rank 0 is slow at first, and then rank 2."""
     for step in range(400):
@@ -331,8 +338,8 @@ def simulate(pattern, seed, latency):
 
 
 def main():
-    patterns = (chain, kinds, turns, two_jobs, fences, phases, many_functions, planted, anything,
-                damaged)
+    patterns = (chain, kinds, turns, two_jobs, fences, scan, phases, many_functions, planted,
+                anything, damaged)
     pattern = next(pattern for pattern in patterns if pattern.__name__ == sys.argv[1])
     seed = int(sys.argv[2]) if len(sys.argv) > 2 else 0
 

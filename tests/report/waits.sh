@@ -75,8 +75,8 @@ test_random_programs_give_the_same_for_any_workers_and_slices() {
     for seed in $(seq "${SEEDS:-3}"); do
         for pattern in anything damaged; do
             simulated $pattern "$seed"
-            holds report.json '([.waits[].seconds] | add) as $all |
-                $all > 0 and ($all - ([.delays[].caused_seconds] | add) | fabs < 1e-9)'
+            holds report.json '(.waits | length) > 10 and
+                (([.waits[].seconds] | add) - ([.delays[].caused_seconds] | add) | fabs < 1e-9)'
 
             jq -c "$OF_WAITS" report.json >expected
             for sharing in '1 1' '2 0' '3 100' '7 20'; do
@@ -148,6 +148,9 @@ PRV
 
 test_what_a_trace_lacks_makes_the_factors_unknown() {
     simulated fences
+    not_replayed 'partners the trace does not name'
+
+    simulated scan
     not_replayed 'partners the trace does not name'
 
     simulated chain
