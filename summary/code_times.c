@@ -295,6 +295,8 @@ static void add_function(struct tables *tables, const struct code_function *func
 
 void code_times_fill(struct code_times *times, struct tables *tables)
 {
+    model_order_constructs(times->model);
+
     uint128 regions_ns = 0;
     for (size_t i = 0; i < times->region_count; i++) {
         struct region_row *const row = &times->regions[i].row;

@@ -18,6 +18,11 @@ libtimeline_a_SOURCES += timeline/filters/coarsen.c timeline/filters/coarsen.h \
 	timeline/filters/window.h
 
 if HAVE_CMOCKA
+check_PROGRAMS += tests/timeline/matcher_unit
+TESTS += tests/timeline/matcher_unit
+tests_timeline_matcher_unit_LDADD = libtimeline.a $(COMMON_LIBS) $(CMOCKA_LIBS)
+tests_timeline_matcher_unit_DEPENDENCIES = libtimeline.a libcommon.a
+
 check_PROGRAMS += tests/timeline/unit
 TESTS += tests/timeline/unit
 tests_timeline_unit_SOURCES = tests/timeline/unit.c tests/tools/digest.h tests/tools/synth.c

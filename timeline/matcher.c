@@ -4,24 +4,33 @@
 #include <sys/param.h>
 
 #include "common/alloc.h"
+#include "common/heap.h"
 #include "common/map.h"
 
-/* An end of a message that waits. A receive waits first in its process's list, until it is complete
- * and no earlier one can take its message. Then it waits, as a send does, in its channel for the
- * other end. Links are indexes into the pool, where 0 is none. */
+enum { ANY_SOURCE = 1, ANY_TAG = 2, WILDCARD_COMBINATIONS = 4 };
+
+/* An end of a message that waits. A receive is first pending, in a queue. Once complete, it is held
+ * while an earlier pending one may take a message of its channel. Then it waits, as a send does, in
+ * its channel for the other end. Links are indexes into the pool, where 0 is none. */
 struct waiting {
     struct message_end end;
     struct envelope envelope;
     uint64_t posting;    /* a receive's number among all receives, from 1 */
     uint64_t posted_end; /* the end of the call that posted it */
     uint32_t next, previous, same_request;
-    bool is_send, complete;
+    uint32_t queue;
+    bool is_send;
 };
 
-/* The receives of a process, in the order of posting. */
+/* The pending receives that were posted with one envelope, in the order of posting. */
+struct queue {
+    uint64_t key;
+    uint32_t first, last; /* in a free queue, `first` is the next free one */
+    struct heap held;     /* by posting: the complete receives that wait for these */
+};
+
 struct receiver {
-    uint32_t first, last;
-    uint32_t held; /* complete, and behind a pending one that may have taken an earlier message */
+    uint32_t pending[WILDCARD_COMBINATIONS]; /* how many receives */
     bool retired;
 };
 
@@ -33,6 +42,11 @@ struct matcher {
     struct waiting *pool;
     size_t pool_count;
     uint32_t first_free;
+
+    struct queue *queues; /* 0 is none */
+    size_t queue_count;
+    uint32_t first_free_queue;
+    struct map queue_index; /* by envelope, with wildcards */
 
     struct receiver *receivers;
     size_t process_count;
@@ -54,6 +68,7 @@ struct matcher *matcher_create(size_t process_count, match_taker *take_match, vo
     matcher->receivers = xcalloc(process_count, sizeof *matcher->receivers);
 
     (void)APPEND(matcher->pool, matcher->pool_count);
+    (void)APPEND(matcher->queues, matcher->queue_count);
     return matcher;
 }
 
@@ -61,6 +76,11 @@ void matcher_destroy(struct matcher *matcher)
 {
     if (!matcher)
         return;
+
+    for (size_t i = 0; i < matcher->queue_count; i++)
+        heap_clear(&matcher->queues[i].held);
+    free(matcher->queues);
+    map_clear(&matcher->queue_index);
 
     free(matcher->pool);
     free(matcher->receivers);
@@ -200,113 +220,167 @@ void matcher_doubt_sends(struct matcher *matcher, struct envelope envelope)
     xmap_put(&matcher->doubtful_sends, envelope_key(envelope), 1);
 }
 
+static unsigned wildcards_of(struct envelope posted)
+{
+    return (posted.from == MATCH_ANY ? ANY_SOURCE : 0U) | (posted.tag == MATCH_ANY ? ANY_TAG : 0U);
+}
+
+static uint64_t key_with_wildcards(struct envelope envelope, unsigned wildcards)
+{
+    if (wildcards & ANY_SOURCE)
+        envelope.from = MATCH_ANY;
+    if (wildcards & ANY_TAG)
+        envelope.tag = MATCH_ANY;
+    return envelope_key(envelope);
+}
+
 /* Whether an abandoned receive, posted before this one, may have taken a message of its channel. */
 static bool is_in_doubt(const struct matcher *matcher, const struct waiting *receive)
 {
-    enum { ANY_SOURCE = 1, ANY_TAG = 2, COMBINATIONS = 4 };
-
     if (!matcher->doubtful_receives.count)
         return false;
 
-    for (int wildcards = 0; wildcards < COMBINATIONS; wildcards++) {
-        struct envelope posted = receive->envelope;
-        if (wildcards & ANY_SOURCE)
-            posted.from = MATCH_ANY;
-        if (wildcards & ANY_TAG)
-            posted.tag = MATCH_ANY;
-
-        const uint64_t first = map_get(&matcher->doubtful_receives, envelope_key(posted));
+    for (unsigned wildcards = 0; wildcards < WILDCARD_COMBINATIONS; wildcards++) {
+        const uint64_t key = key_with_wildcards(receive->envelope, wildcards);
+        const uint64_t first = map_get(&matcher->doubtful_receives, key);
         if (first && first < receive->posting)
             return true;
     }
     return false;
 }
 
-static bool covers(const struct envelope *posted, const struct envelope *message)
+/* A queue with an earlier receive that may take a message of this one's channel, or NULL. */
+static struct queue *find_earlier(const struct matcher *matcher, const struct waiting *receive)
 {
-    return posted->comm == message->comm &&
-           (posted->tag == message->tag || posted->tag == MATCH_ANY) &&
-           (posted->from == message->from || posted->from == MATCH_ANY);
+    const struct receiver *receiver = &matcher->receivers[receive->envelope.to];
+
+    for (unsigned wildcards = 0; wildcards < WILDCARD_COMBINATIONS; wildcards++) {
+        if (!receiver->pending[wildcards])
+            continue;
+
+        const uint64_t key = key_with_wildcards(receive->envelope, wildcards);
+        const uint64_t index = map_get(&matcher->queue_index, key);
+        struct queue *queue = &matcher->queues[index];
+        if (index && matcher->pool[queue->first].posting < receive->posting)
+            return queue;
+    }
+    return NULL;
 }
 
-/* Whether an earlier receive in the list may take a message of this one's channel. */
-static bool must_wait(const struct matcher *matcher, const struct waiting *receive)
+/* Holds a complete receive, or moves it into its channel. No queue holds it twice, and those of one
+ * channel pass each queue in the order of their posting. */
+static void pass_on(struct matcher *matcher, uint32_t index)
 {
-    for (uint32_t i = receive->previous; i; i = matcher->pool[i].previous)
-        if (covers(&matcher->pool[i].envelope, &receive->envelope))
-            return true;
-    return false;
+    const struct waiting *waiting = &matcher->pool[index];
+    struct queue *queue = find_earlier(matcher, waiting);
+    if (queue) {
+        heap_push(&queue->held, (struct heap_entry){waiting->posting, index});
+        return;
+    }
+
+    const struct envelope envelope = waiting->envelope;
+    struct message_end end = waiting->end;
+    end.uncertain |= is_in_doubt(matcher, waiting);
+    release(matcher, index);
+
+    const bool is_diverted = matcher->divert && matcher->divert(matcher->context, envelope, &end);
+    if (!is_diverted)
+        enter_channel(matcher, envelope, end, false);
 }
 
-static struct receiver *receiver_of(const struct matcher *matcher, uint32_t index)
+static uint32_t add_receive(struct matcher *matcher, struct envelope envelope)
 {
-    return &matcher->receivers[matcher->pool[index].envelope.to];
-}
-
-static uint32_t add_to_list(struct matcher *matcher, struct envelope envelope)
-{
-    struct receiver *receiver = &matcher->receivers[envelope.to];
     const uint32_t index = acquire(matcher);
     matcher->postings++;
-    matcher->pool[index] = (struct waiting){
-        .envelope = envelope, .posting = matcher->postings, .previous = receiver->last};
-
-    if (receiver->last)
-        matcher->pool[receiver->last].next = index;
-    else
-        receiver->first = index;
-    receiver->last = index;
+    matcher->pool[index] = (struct waiting){.envelope = envelope, .posting = matcher->postings};
     return index;
 }
 
-static void remove_from_list(struct matcher *matcher, uint32_t index)
+static uint32_t find_or_add_queue(struct matcher *matcher, uint64_t key)
+{
+    uint32_t index = (uint32_t)map_get(&matcher->queue_index, key);
+    if (index)
+        return index;
+
+    index = matcher->first_free_queue;
+    if (index) {
+        matcher->first_free_queue = matcher->queues[index].first;
+    } else {
+        index = (uint32_t)matcher->queue_count;
+        (void)APPEND(matcher->queues, matcher->queue_count);
+    }
+
+    matcher->queues[index].key = key;
+    xmap_put(&matcher->queue_index, key, index);
+    return index;
+}
+
+static void join_queue(struct matcher *matcher, uint32_t index)
+{
+    struct waiting *waiting = &matcher->pool[index];
+    waiting->queue = find_or_add_queue(matcher, envelope_key(waiting->envelope));
+    matcher->receivers[waiting->envelope.to].pending[wildcards_of(waiting->envelope)]++;
+
+    struct queue *queue = &matcher->queues[waiting->queue];
+    waiting->previous = queue->last;
+    if (queue->last)
+        matcher->pool[queue->last].next = index;
+    else
+        queue->first = index;
+    queue->last = index;
+}
+
+/* The receive's envelope must still be as posted. Gives the queue, for release_held. */
+static uint32_t leave_queue(struct matcher *matcher, uint32_t index)
 {
     const struct waiting *waiting = &matcher->pool[index];
-    struct receiver *receiver = receiver_of(matcher, index);
+    struct queue *queue = &matcher->queues[waiting->queue];
+    matcher->receivers[waiting->envelope.to].pending[wildcards_of(waiting->envelope)]--;
 
     if (waiting->previous)
         matcher->pool[waiting->previous].next = waiting->next;
     else
-        receiver->first = waiting->next;
+        queue->first = waiting->next;
 
     if (waiting->next)
         matcher->pool[waiting->next].previous = waiting->previous;
     else
-        receiver->last = waiting->previous;
+        queue->last = waiting->previous;
 
-    release(matcher, index);
+    if (!queue->first)
+        map_take(&matcher->queue_index, queue->key);
+    return waiting->queue;
 }
 
-/* From `index` on, moves each complete receive that need not wait into its channel. */
-static void move_ready_receives(struct matcher *matcher, struct receiver *receiver, uint32_t index)
+/* Passes on the receives that the queue need no longer hold, and frees it if it is empty. */
+static void release_held(struct matcher *matcher, uint32_t index)
 {
-    while (index && receiver->held) {
-        struct waiting *waiting = &matcher->pool[index];
-        const uint32_t next = waiting->next;
+    struct queue *queue = &matcher->queues[index];
+    const uint64_t first_posting = queue->first ? matcher->pool[queue->first].posting : UINT64_MAX;
 
-        if (waiting->complete && !must_wait(matcher, waiting)) {
-            if (is_in_doubt(matcher, waiting))
-                waiting->end.uncertain = true;
+    while (queue->held.count && heap_first(&queue->held).time < first_posting) {
+        const uint32_t receive = (uint32_t)heap_first(&queue->held).index;
+        heap_pop(&queue->held);
+        pass_on(matcher, receive);
+    }
 
-            const bool is_diverted =
-                matcher->divert &&
-                matcher->divert(matcher->context, waiting->envelope, &waiting->end);
-            if (!is_diverted)
-                enter_channel(matcher, waiting->envelope, waiting->end, false);
-            remove_from_list(matcher, index);
-            receiver->held--;
-        }
-        index = next;
+    if (!queue->first) {
+        queue->first = matcher->first_free_queue;
+        matcher->first_free_queue = index;
     }
 }
 
-static void mark_complete(struct matcher *matcher, uint32_t index)
+/* For a pending receive. `from` and `tag` are MATCH_ANY where they are as posted. */
+static void mark_complete(struct matcher *matcher, uint32_t index, uint32_t from, uint32_t tag)
 {
-    struct receiver *receiver = receiver_of(matcher, index);
+    const uint32_t queue = leave_queue(matcher, index);
+    if (from != MATCH_ANY)
+        matcher->pool[index].envelope.from = from;
+    if (tag != MATCH_ANY)
+        matcher->pool[index].envelope.tag = tag;
 
-    matcher->pool[index].complete = true;
-    receiver->held++;
-    move_ready_receives(matcher, receiver, index);
+    pass_on(matcher, index);
+    release_held(matcher, queue);
 }
 
 void matcher_receive(struct matcher *matcher, struct envelope envelope,
@@ -315,9 +389,9 @@ void matcher_receive(struct matcher *matcher, struct envelope envelope,
     if (matcher_has_retired(matcher, envelope.to))
         return;
 
-    const uint32_t index = add_to_list(matcher, envelope);
+    const uint32_t index = add_receive(matcher, envelope);
     matcher->pool[index].end = *receive;
-    mark_complete(matcher, index);
+    pass_on(matcher, index);
 }
 
 static uint64_t request_key(uint32_t process, uint64_t request)
@@ -331,7 +405,8 @@ void matcher_post(struct matcher *matcher, struct envelope envelope, uint64_t re
     if (matcher_has_retired(matcher, envelope.to))
         return;
 
-    const uint32_t index = add_to_list(matcher, envelope);
+    const uint32_t index = add_receive(matcher, envelope);
+    join_queue(matcher, index);
     matcher->pool[index].end.begin = begin;
     matcher->pool[index].posted_end = end;
 
@@ -365,11 +440,9 @@ static uint32_t take_request(struct matcher *matcher, uint32_t process, uint64_t
 /* Removes a posted receive that will be paired with no send. */
 static void withdraw(struct matcher *matcher, uint32_t index)
 {
-    struct receiver *receiver = receiver_of(matcher, index);
-    const uint32_t next = matcher->pool[index].next;
-
-    remove_from_list(matcher, index);
-    move_ready_receives(matcher, receiver, next);
+    const uint32_t queue = leave_queue(matcher, index);
+    release(matcher, index);
+    release_held(matcher, queue);
 }
 
 void matcher_complete(struct matcher *matcher, uint32_t process, uint64_t request, uint32_t from,
@@ -388,12 +461,7 @@ void matcher_complete(struct matcher *matcher, uint32_t process, uint64_t reques
     const uint64_t posted = waiting->end.begin;
     waiting->end = *receive;
     waiting->end.begin = posted;
-
-    if (from != MATCH_ANY)
-        waiting->envelope.from = from;
-    if (tag != MATCH_ANY)
-        waiting->envelope.tag = tag;
-    mark_complete(matcher, index);
+    mark_complete(matcher, index, from, tag);
 }
 
 void matcher_abandon(struct matcher *matcher, uint32_t process, uint64_t request,
@@ -407,7 +475,7 @@ void matcher_abandon(struct matcher *matcher, uint32_t process, uint64_t request
     const struct envelope posted = waiting->envelope;
     if (!maybe_cancelled && posted.from != MATCH_ANY && posted.tag != MATCH_ANY) {
         waiting->end.uncertain = true;
-        mark_complete(matcher, index);
+        mark_complete(matcher, index, MATCH_ANY, MATCH_ANY);
         return;
     }
 

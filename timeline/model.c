@@ -21,13 +21,14 @@ enum { WARNINGS_MAX = 1000 };
 uint32_t model_node(struct model *model, const char *name)
 {
     char *valid = text_utf8(name);
-    for (uint32_t i = 0; i < model->node_count; i++) {
-        if (!strcmp(model->nodes[i].name, valid)) {
-            free(valid);
-            return i;
-        }
+    const uint64_t key = hash_text(0, valid);
+    const uint32_t known = index_find(&model->node_index, key);
+    if (known != NONE) {
+        free(valid);
+        return known;
     }
 
+    index_put(&model->node_index, key, model->node_count);
     APPEND(model->nodes, model->node_count)->name = valid;
     return (uint32_t)model->node_count - 1;
 }
@@ -76,17 +77,6 @@ uint32_t model_find_construct(const struct model *model, uint64_t identity)
     return index_find(&model->region_index, identity);
 }
 
-static void swap_names(struct model *model, uint32_t a, uint32_t b)
-{
-    char *const name_of_a = model->regions[a].name;
-    char *const name_of_b = model->regions[b].name;
-    model->regions[a].name = name_of_b;
-    model->regions[b].name = name_of_a;
-
-    index_put(&model->region_index, hash_text(REGION_OPENMP, name_of_b), a);
-    index_put(&model->region_index, hash_text(REGION_OPENMP, name_of_a), b);
-}
-
 /* The region of the construct that has this place, from 1, among those of its name. */
 static uint32_t numbered_construct(struct model *model, const char *name, uint32_t number)
 {
@@ -103,24 +93,71 @@ uint32_t model_construct(struct model *model, uint64_t identity, const char *nam
         return known;
 
     char *valid = text_utf8(name);
-    uint32_t number = 1;
+    const uint64_t key = hash_text(0, valid);
+    uint32_t number = (uint32_t)map_get(&model->construct_counts, key) + 1;
     uint32_t region = numbered_construct(model, valid, number);
     while (model->regions[region].construct)
         region = numbered_construct(model, valid, ++number);
+    free(valid);
 
     model->regions[region].construct = identity;
+    model->regions[region].namesake = (struct namesake){key, number};
+    xmap_put(&model->construct_counts, key, number);
     index_put(&model->region_index, identity, region);
+    return region;
+}
 
-    /* Which construct is met first differs from run to run, and their identities do not. */
-    while (--number) {
-        const uint32_t earlier = numbered_construct(model, valid, number);
-        if (model->regions[earlier].construct < identity)
-            break;
-        swap_names(model, region, earlier);
+/* A construct, for sorting those of one name by `order`. */
+struct sorted_construct {
+    struct namesake namesake;
+    uint64_t order;
+    uint32_t region;
+    char *name;
+};
+
+static int by_name_and_order(const void *left, const void *right)
+{
+    const struct sorted_construct *a = left, *b = right;
+    if (a->namesake.key != b->namesake.key)
+        return a->namesake.key < b->namesake.key ? -1 : 1;
+    return (a->order > b->order) - (a->order < b->order);
+}
+
+/* The caller frees it. */
+static struct sorted_construct *sort_constructs(const struct model *model, bool by_identity,
+                                                size_t *count)
+{
+    struct sorted_construct *sorted = NULL;
+    *count = 0;
+    for (uint32_t i = 0; i < model->region_count; i++) {
+        const struct region *region = &model->regions[i];
+        const uint64_t order = by_identity ? region->construct : region->namesake.number;
+        if (region->namesake.number)
+            *APPEND(sorted, *count) =
+                (struct sorted_construct){region->namesake, order, i, region->name};
     }
 
-    free(valid);
-    return region;
+    if (sorted)
+        qsort(sorted, *count, sizeof *sorted, by_name_and_order);
+    return sorted;
+}
+
+void model_order_constructs(struct model *model)
+{
+    size_t count;
+    struct sorted_construct *names = sort_constructs(model, false, &count);
+    struct sorted_construct *constructs = sort_constructs(model, true, &count);
+
+    for (size_t i = 0; i < count; i++) {
+        struct region *region = &model->regions[constructs[i].region];
+        region->name = names[i].name;
+        region->namesake = names[i].namesake;
+        index_put(&model->region_index, hash_text(REGION_OPENMP, region->name),
+                  constructs[i].region);
+    }
+
+    free(names);
+    free(constructs);
 }
 
 /* When one rank fails, launchers end the others with these signals. */
@@ -312,7 +349,9 @@ void model_copy(struct model *copy, const struct model *model)
     UNSHARE_ITEMS(copy->sampled_threads, copy->sampled_thread_count);
     code_table_retain(copy->code);
     unshare_map(&copy->communicator_groups);
+    unshare_map(&copy->node_index);
     unshare_map(&copy->region_index);
+    unshare_map(&copy->construct_counts);
     unshare_map(&copy->warning_index);
 
     visit_texts(copy, unshare_text);
@@ -359,7 +398,9 @@ void model_free(struct model *model)
     free(model->sampled_threads);
     code_table_release(model->code);
     map_clear(&model->communicator_groups);
+    map_clear(&model->node_index);
     map_clear(&model->region_index);
+    map_clear(&model->construct_counts);
     map_clear(&model->warning_index);
     *model = (struct model){0};
 }

@@ -102,6 +102,12 @@ struct region {
     uint64_t construct; /* the identity of an OpenMP construct in a run, else 0 */
     const char *file;   /* of that construct, if the profile has it; the code table owns it */
     uint32_t line;
+
+    /* private to model.c: the name that a construct was given, and its number among those */
+    struct namesake {
+        uint64_t key;
+        uint32_t number;
+    } namesake;
 };
 
 /* The members of one or more communicators. */
@@ -188,7 +194,8 @@ struct model {
     uint64_t missed_deadlines;
 
     /* private to model.c */
-    struct map region_index, warning_index;
+    struct map node_index, region_index, warning_index;
+    struct map construct_counts; /* by the key of their name */
     uint32_t regions_of_kind[REGION_OPENMP + 1];
 };
 
@@ -242,7 +249,7 @@ static inline bool type_is_of_mess(uint32_t type)
     return type >= TYPE_MESS_FIRST && type <= TYPE_MESS_LAST;
 }
 
-/* The index of the node with that name, which is added if new. */
+/* For importers. The index of the node that was added with that name, or of a new one. */
 uint32_t model_node(struct model *model, const char *name);
 
 /* For each node, whether that worker has it. The caller frees it. */
@@ -252,9 +259,12 @@ bool *model_nodes_of_worker(const struct model *model, uint32_t worker);
  * region its kind's type and a value of its own. */
 uint32_t model_region(struct model *model, enum region_kind kind, const char *name);
 
-/* The same for an OpenMP construct of a run. Constructs of one name are numbered in the order of
- * their identities, so a new one may rename the others. */
+/* The same for an OpenMP construct of a run. Constructs of one name are numbered as they come. */
 uint32_t model_construct(struct model *model, uint64_t identity, const char *name);
+
+/* Numbers the constructs of each name anew, in the order of their identities. Which construct is
+ * met first differs from run to run, and their identities do not. */
+void model_order_constructs(struct model *model);
 
 /* NONE if there is no such construct. */
 uint32_t model_find_construct(const struct model *model, uint64_t identity);

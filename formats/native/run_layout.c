@@ -66,21 +66,27 @@ static void describe_node(struct model *model, uint32_t index, const json_t *fac
     }
 }
 
+/* The scan's nodes so far, by the hash of their host's name. */
+struct hosts {
+    struct map counts, firsts;
+};
+
 static int add_node(struct run_layout *layout, struct model *model, size_t number,
-                    size_t foreign_count, struct error *error)
+                    size_t foreign_count, struct hosts *hosts, struct error *error)
 {
     const struct scan *scan = layout->scan;
     const struct scan_node *node = &scan->nodes[number];
 
-    uint32_t namesakes = 0;
-    for (const struct scan_node *other = scan->nodes; other < node; other++) {
-        if (!have_same(node, other, "host"))
-            continue;
-        if (!have_same(node, other, "key"))
-            return error_set(error, "%s and %s are two runs on one node: merge each by itself",
-                             other->path, node->path);
-        namesakes++;
-    }
+    const uint64_t host_key = hash_text(0, fact_text(node->fact, "host"));
+    const uint32_t namesakes = (uint32_t)map_get(&hosts->counts, host_key);
+    xmap_put(&hosts->counts, host_key, namesakes + 1);
+    if (!namesakes)
+        index_put(&hosts->firsts, host_key, number);
+
+    const struct scan_node *first = &scan->nodes[index_find(&hosts->firsts, host_key)];
+    if (!have_same(node, first, "key"))
+        return error_set(error, "%s and %s are two runs on one node: merge each by itself",
+                         first->path, node->path);
     if (!have_same(node, &scan->nodes[0], "key"))
         model_warn(model, "the nodes were recorded as different runs, and are merged as one");
 
@@ -101,6 +107,19 @@ static int add_node(struct run_layout *layout, struct model *model, size_t numbe
     if (!described->ceilings)
         described->ceilings = ceilings_share(node->ceilings);
     return 0;
+}
+
+static int add_nodes(struct run_layout *layout, struct model *model, struct error *error)
+{
+    const size_t foreign_count = model->node_count;
+    struct hosts hosts = {0};
+    int result = 0;
+    for (size_t i = 0; result == 0 && i < layout->scan->node_count; i++)
+        result = add_node(layout, model, i, foreign_count, &hosts, error);
+
+    map_clear(&hosts.counts);
+    map_clear(&hosts.firsts);
+    return result;
 }
 
 static void describe_job(const struct scan *scan, struct model *model)
@@ -379,12 +398,9 @@ struct run_layout *run_layout_create(const struct scan *scan, struct model *mode
     layout->thread_counters = xcalloc(scan->node_count, sizeof *layout->thread_counters);
     layout->helper_counters = xcalloc(scan->process_count, sizeof *layout->helper_counters);
 
-    const size_t foreign_nodes = model->node_count;
-    for (size_t i = 0; i < scan->node_count; i++) {
-        if (add_node(layout, model, i, foreign_nodes, error)) {
-            run_layout_destroy(layout);
-            return NULL;
-        }
+    if (add_nodes(layout, model, error)) {
+        run_layout_destroy(layout);
+        return NULL;
     }
 
     describe_job(scan, model);

@@ -186,6 +186,7 @@ void run_names_settle(struct run_names *names)
         add_notes(names, &all[worker]);
     parcels_destroy(all, scan->workers->size);
     parcel_clear(&mine);
+    model_order_constructs(names->model);
 
     while (parcel_left(&names->numberings)) {
         struct numbering numbering;

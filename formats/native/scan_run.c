@@ -144,16 +144,26 @@ static void share_equal_values(json_t *fact, const json_t *other)
     }
 }
 
-static void find_ceilings(struct scan *scan, struct scan_node *node, struct model *model)
+/* The first of the nodes so far that have something in common. */
+struct first_nodes {
+    struct map by_start, by_ceilings;
+};
+
+static void find_ceilings(struct scan *scan, struct scan_node *node, struct first_nodes *firsts,
+                          struct model *model)
 {
-    for (const struct scan_node *other = scan->nodes; other < node; other++) {
-        if (json_equal(other->ceilings_fact, node->ceilings_fact)) {
-            json_decref(node->ceilings_fact);
-            node->ceilings_fact = json_incref(other->ceilings_fact);
-            node->ceilings = ceilings_share(other->ceilings);
-            return;
-        }
+    char *text = must_have(json_dumps(node->ceilings_fact, JSON_COMPACT));
+    const uint64_t key = hash_text(0, text);
+    free(text);
+
+    const uint32_t first = index_find(&firsts->by_ceilings, key);
+    if (first != NONE) {
+        json_decref(node->ceilings_fact);
+        node->ceilings_fact = json_incref(scan->nodes[first].ceilings_fact);
+        node->ceilings = ceilings_share(scan->nodes[first].ceilings);
+        return;
     }
+    index_put(&firsts->by_ceilings, key, (size_t)(node - scan->nodes));
 
     struct error error;
     node->ceilings = ceilings_from_json(json_object_get(node->ceilings_fact, "ceilings"), &error);
@@ -162,9 +172,17 @@ static void find_ceilings(struct scan *scan, struct scan_node *node, struct mode
                    error.text);
 }
 
-static bool is_copy(const struct scan *scan, const struct scan_node *node)
+static bool is_copy(const struct scan *scan, const struct scan_node *node,
+                    struct first_nodes *firsts)
 {
-    for (const struct scan_node *other = scan->nodes; other < node; other++)
+    const uint64_t key = hash_mix(node->first.ticks, node->first.real_ns);
+    const uint32_t first = index_find(&firsts->by_start, key);
+    if (first == NONE) {
+        index_put(&firsts->by_start, key, (size_t)(node - scan->nodes));
+        return false;
+    }
+
+    for (const struct scan_node *other = &scan->nodes[first]; other < node; other++)
         if (!memcmp(&other->first, &node->first, sizeof node->first) &&
             json_equal(other->fact, node->fact))
             return true;
@@ -173,7 +191,7 @@ static bool is_copy(const struct scan *scan, const struct scan_node *node)
 
 /* Takes what scan_own_file packed. */
 static void unpack_file(struct parcel *parcel, struct scan *scan, uint32_t worker,
-                        struct model *model)
+                        struct first_nodes *firsts, struct model *model)
 {
     const size_t process_count = scan->process_count, stream_count = scan->stream_count;
     if (!parcel_take_number(parcel)) {
@@ -183,7 +201,7 @@ static void unpack_file(struct parcel *parcel, struct scan *scan, uint32_t worke
 
     unpack_node(parcel, scan, worker);
     struct scan_node *node = &scan->nodes[scan->node_count - 1];
-    if (is_copy(scan, node)) {
+    if (is_copy(scan, node, firsts)) {
         struct model ignored = {0};
         unpack_notes(parcel, &ignored);
         model_free(&ignored);
@@ -197,7 +215,7 @@ static void unpack_file(struct parcel *parcel, struct scan *scan, uint32_t worke
     if (node > scan->nodes)
         share_equal_values(node->fact, node[-1].fact);
     if (node->ceilings_fact)
-        find_ceilings(scan, node, model);
+        find_ceilings(scan, node, firsts, model);
 }
 
 /* The scan and the notes are empty. */
@@ -279,9 +297,13 @@ static int share_results(struct scan *scan, const struct parcel *results,
                          struct error *error)
 {
     struct parcel *all = workers_share(scan->workers, results);
+    struct first_nodes firsts = {0};
     for (uint32_t worker = 0; worker < scan->workers->size; worker++)
         while (parcel_left(&all[worker]))
-            unpack_file(&all[worker], scan, worker, model);
+            unpack_file(&all[worker], scan, worker, &firsts, model);
+
+    map_clear(&firsts.by_start);
+    map_clear(&firsts.by_ceilings);
     parcels_destroy(all, scan->workers->size);
 
     if (scan->node_count)

@@ -448,8 +448,12 @@ TEST(constructs_of_one_name_are_numbered_alike_in_any_order)
 
     for (size_t order = 0; order < COUNT_OF(orders); order++) {
         struct model model = {0};
-        for (size_t i = 0; i < COUNT_OF(names); i++)
+        for (size_t i = 0; i < COUNT_OF(names); i++) {
             model_construct(&model, orders[order][i], "kernel");
+            model_construct(&model, orders[order][i] + 10, "other");
+            if (i > 0)
+                model_order_constructs(&model);
+        }
 
         for (size_t i = 0; i < COUNT_OF(names); i++) {
             const uint32_t region = model_find_construct(&model, i + 1);
