@@ -13,8 +13,8 @@
 /* All threads share one disk, and wait for each other in every slice. */
 enum { THREADS_MAX = 16 };
 
-/* A worker's buffers, and what its models take for a node of 256 threads. */
-enum { WORKER_BYTES = 32 << 20, NODE_BYTES = 256 << 10 };
+/* A worker's buffers, and the address space that it takes for each node of the run. */
+enum { WORKER_BYTES = 32 << 20, NODE_BYTES = 512 << 10 };
 
 /* A worker keeps the files of so many of its nodes open, and has some temporary ones. */
 enum { NODE_FILES_MAX = 256, WORKER_FILES = 12, PROGRAM_FILES = 32 };
