@@ -17,6 +17,7 @@ enum { STEP_NS = 1000, WORLD = 0, ANY = 0, BYTES = 8 };
 
 /* Two ranks on one node. Nothing that they do overlaps in time. */
 struct job {
+    const char *directory;
     struct synth_node node;
     struct synth_thread ranks[2];
     uint64_t size, now;
@@ -158,6 +159,76 @@ static void put_communicators(struct job *job)
     }
 }
 
+/* Each window has a transfer and a fence. */
+static void put_windows(struct job *job)
+{
+    for (uint64_t window = 1; window <= job->size; window++) {
+        put_collective(job, CALL_Win_create, WORLD);
+        for (uint64_t rank = 0; rank < 2; rank++)
+            SYNTH(&job->ranks[rank], RECORD_COMM, window, window + 1, 1, 2, rank);
+    }
+
+    for (uint64_t window = 1; window <= job->size; window++) {
+        put_call(job, &job->ranks[0], CALL_Put);
+        SYNTH(&job->ranks[0], RECORD_ACCESS, window, 2);
+        SYNTH(&job->ranks[0], RECORD_TRANSFER, BYTES);
+
+        const uint64_t begin = next_time(job);
+        for (uint64_t rank = 0; rank < 2; rank++) {
+            SYNTH(&job->ranks[rank], RECORD_CALL, begin, begin + STEP_NS / 2, CALL_Win_fence);
+            SYNTH(&job->ranks[rank], RECORD_ACCESS, window, 0);
+        }
+    }
+}
+
+/* Every other send is cancelled. */
+static void put_cancellations(struct job *job)
+{
+    for (uint64_t i = 0; i < job->size; i++) {
+        put_send(job, 0, WORLD);
+        const uint64_t end = synth_ticks(&job->node, job->now + STEP_NS / 2);
+        put_call(job, &job->ranks[1], CALL_Wait);
+        SYNTH(&job->ranks[1], RECORD_UNSENT, 0, 0, end, CANCEL_YES);
+
+        put_send(job, 0, WORLD);
+        put_receive(job, 0, WORLD);
+    }
+}
+
+static void put_message(struct job *job, struct synth_thread *from, struct synth_thread *to)
+{
+    put_call(job, from, CALL_Send);
+    SYNTH(from, RECORD_SEND, (uint64_t)to->rank, 0, WORLD, BYTES);
+    put_call(job, to, CALL_Recv);
+    SYNTH(to, RECORD_RECEIVE, (uint64_t)from->rank, 0, WORLD);
+}
+
+/* In a further MPI job, one rank exchanges messages with all others, which each have a node. */
+static void put_peers(struct job *job)
+{
+    enum { EXCHANGES = 20 };
+    static struct synth_thread root, peer;
+    const int32_t peer_count = (int32_t)(job->size / EXCHANGES);
+    synth_rank(&root, &job->node, 0, peer_count + 1);
+
+    for (int32_t rank = 1; rank <= peer_count; rank++) {
+        struct synth_node node = {.number = (uint32_t)rank, .offset_ns = rank * 1000000LL};
+        synth_node_open(&node, job->directory);
+        synth_rank(&peer, &node, rank, peer_count + 1);
+        for (int i = 0; i < EXCHANGES; i++) {
+            put_message(job, &root, &peer);
+            put_message(job, &peer, &root);
+        }
+
+        put_call(job, &peer, CALL_Finalize);
+        synth_close(&peer, next_time(job));
+        synth_node_close(&node, next_time(job));
+    }
+
+    put_call(job, &root, CALL_Finalize);
+    synth_close(&root, next_time(job));
+}
+
 static void put_names(struct job *job)
 {
     for (uint32_t i = 0; i < job->size; i++) {
@@ -258,6 +329,9 @@ static const struct dimension {
                   {"pending-sends", put_sends},
                   {"pending-collectives", put_collectives},
                   {"communicators", put_communicators},
+                  {"windows", put_windows},
+                  {"cancellations", put_cancellations},
+                  {"peers", put_peers},
                   {"names", put_names},
                   {"constructs", put_constructs},
                   {"depth", put_depth},
@@ -270,6 +344,7 @@ static void put_job(const char *directory, const struct dimension *dimension, ui
 {
     static struct job job = {.node = {.sockets = 1, .channels = 1}, .now = 10 * STEP_NS};
     static struct synth_thread helper;
+    job.directory = directory;
     job.size = size;
 
     synth_node_open(&job.node, directory);
