@@ -8,6 +8,7 @@
 #include "common/alloc.h"
 #include "common/space.h"
 #include "common/text.h"
+#include "formats/native/scan_run.h"
 #include "formats/open.h"
 
 /* All threads share one disk, and wait for each other in every slice. */
@@ -82,4 +83,9 @@ uint32_t timeline_count_threads(const struct timeline_input *input, uint32_t wan
     while (threads > 1 && files_needed(threads, nodes) > files)
         threads--;
     return (uint32_t)MAX(threads, 1);
+}
+
+uint32_t timeline_peek_ranks(const struct timeline_input *input)
+{
+    return input->run_count ? scan_run_peek_job_size(input->runs[0]) : 0;
 }

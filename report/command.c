@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -21,6 +22,10 @@
 #include "timeline/filters/window.h"
 
 enum { EXIT_USAGE = 2 };
+
+/* Workers wait for each other wherever their ranks did. With fewer ranks, that takes a worker
+ * longer than the work between the waits. */
+enum { RANKS_A_THREAD_MIN = 32 };
 
 /* What a run is held against. Each may be NULL. */
 struct references {
@@ -186,6 +191,13 @@ static int analyse_as_worker(const struct workers *workers, void *context)
     return result;
 }
 
+static uint32_t count_thread_workers(const struct timeline_input *input, uint32_t wanted)
+{
+    const uint32_t count = timeline_count_threads(input, wanted);
+    const uint32_t ranks = !wanted && count > 1 ? timeline_peek_ranks(input) : 0;
+    return ranks ? MIN(count, ranks / RANKS_A_THREAD_MIN) : count;
+}
+
 /* Analyses a trace, or one run's directories. Only the first worker gets tables. */
 static int analyse(const struct reporter *reporter, char **paths, size_t count,
                    struct tables **tables, struct error *error)
@@ -203,7 +215,7 @@ static int analyse(const struct reporter *reporter, char **paths, size_t count,
 
     uint32_t threads = 1;
     if (reporter->workers->size == 1 && !is_streamed(request))
-        threads = timeline_count_threads(&task.input, request->threads);
+        threads = count_thread_workers(&task.input, request->threads);
 
     const int result = threads > 1 ? workers_run_threads(threads, analyse_as_worker, &task)
                                    : analyse_as_worker(reporter->workers, &task);

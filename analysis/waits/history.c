@@ -30,9 +30,9 @@ static bool join_to_next(struct history *history, uint32_t index, uint64_t now, 
         if (!has_same_cause(entry, next))
             continue;
 
-        const double length = (double)next->until - (double)entry->since;
-        const double age = (double)now - (double)next->until;
-        if (length > coarseness * fmax(age, 1))
+        const int64_t length = (int64_t)(next->until - entry->since);
+        const int64_t age = (int64_t)(now - next->until);
+        if ((double)length > coarseness * (double)MAX(age, 1))
             return false;
 
         join_entries(next, entry);
@@ -81,8 +81,15 @@ static void forget_least(struct history *history, uint64_t now)
 static void shrink(struct history *history, uint64_t now, uint32_t wanted)
 {
     static const double steps[] = {0.5, 4, 32, INFINITY};
-    for (size_t i = 0; i < COUNT_OF(steps) && history->count > wanted; i++)
+
+    /* A history that has only grown longer needs the step that it needed last time. */
+    const bool has_only_grown = history->entries[0].until > history->needed_since;
+    const size_t first = has_only_grown ? MIN(history->last_step, 1) : 0;
+
+    for (size_t i = first; i < COUNT_OF(steps) && history->count > wanted; i++) {
         coarsen(history, now, steps[i]);
+        history->last_step = (uint32_t)i;
+    }
 
     while (history->count > wanted)
         forget_least(history, now);

@@ -16,6 +16,7 @@ struct history {
     struct history_entry *entries; /* the oldest first */
     uint32_t count;
     uint32_t sealed;       /* so many entries take no more time */
+    uint32_t last_step;    /* of coarsening */
     uint64_t needed_since; /* what ended before may be forgotten */
 };
 

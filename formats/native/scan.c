@@ -13,6 +13,9 @@
 
 enum { WINDOW_BYTES = 256 << 10 };
 
+/* A rank is described before its records, so this much of a file shows one. */
+enum { PEEK_BYTES = 4 << 20 };
+
 /* The scan of one file. */
 struct scanner {
     struct scan *scan;
@@ -24,6 +27,7 @@ struct scanner {
     size_t first_process, first_stream;
     struct map processes, streams; /* from the file's numbers to the scan's indexes */
     struct map tids;               /* by stream_key */
+    uint64_t size_limit;           /* or 0 */
     uint64_t size;
 
     uint8_t *window;
@@ -316,6 +320,8 @@ static int take_chunks(struct scanner *scanner, struct error *error)
     if (stat(scanner->node->path, &file))
         return error_set(error, "cannot read %s: %m", scanner->node->path);
     scanner->size = S_ISREG(file.st_mode) ? (uint64_t)file.st_size : 0;
+    if (scanner->size_limit)
+        scanner->size = MIN(scanner->size, scanner->size_limit);
 
     uint64_t offset = scanner->node->scanned_bytes;
     for (;;) {
@@ -495,6 +501,27 @@ bool scan_read_index(struct scan *scan, const char *path, const struct timeline_
     }
     clear_scanner(&scanner);
     return is_read;
+}
+
+uint32_t scan_peek_job_size(const char *path)
+{
+    struct scan *scan = xcalloc(1, sizeof *scan);
+    *scan = (struct scan){.workers = &workers_alone, .chunks = chunk_index_create()};
+    struct model notes = {0};
+    struct scanner scanner =
+        add_node(scan, path, &(struct timeline_input){.counters_only = true}, &notes);
+    scanner.size_limit = PEEK_BYTES;
+
+    struct error error;
+    int32_t size = 0;
+    if (take_chunks(&scanner, &error) == 0)
+        for (size_t i = 0; i < scan->process_count; i++)
+            size = MAX(size, scan->processes[i].size);
+
+    clear_scanner(&scanner);
+    model_free(&notes);
+    scan_destroy(scan);
+    return (uint32_t)size;
 }
 
 bool scan_extend(struct scan *scan, struct model *model)

@@ -88,6 +88,9 @@ MUST_CHECK int scan_read_file(struct scan *scan, const char *path,
 bool scan_read_index(struct scan *scan, const char *path, const struct timeline_input *input,
                      struct model *model);
 
+/* The size of the largest MPI job that the start of the file shows, or 0. */
+uint32_t scan_peek_job_size(const char *path);
+
 /* Takes the chunks that were appended to the files of a worker that is alone. False if they have a
  * new process or thread, or cannot be read. The scan can then only be destroyed. */
 bool scan_extend(struct scan *scan, struct model *model);

@@ -44,6 +44,18 @@ bool scan_run_has_new_files(const struct scan *scan, const char *directory)
     return count != (int)scan->node_count;
 }
 
+uint32_t scan_run_peek_job_size(const char *directory)
+{
+    struct parcel paths = {0};
+    struct error error;
+    uint32_t size = 0;
+    if (list_files(directory, &paths, &error) > 0)
+        size = scan_peek_job_size(parcel_take_text(&paths));
+
+    parcel_clear(&paths);
+    return size;
+}
+
 static void pack_fact(struct parcel *parcel, const json_t *fact)
 {
     char *text = fact ? must_have(json_dumps(fact, JSON_COMPACT)) : NULL;

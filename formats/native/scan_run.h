@@ -10,3 +10,6 @@ struct scan *scan_run(const struct timeline_input *input, struct model *model, s
 
 /* Whether the scan's one directory has other stream files by now. */
 bool scan_run_has_new_files(const struct scan *scan, const char *directory);
+
+/* As scan_peek_job_size, for the directory's first file. */
+uint32_t scan_run_peek_job_size(const char *directory);
