@@ -44,10 +44,10 @@ static void define_code(struct chunk_file *file, uint64_t number, const char *na
 
     define_text(file, text, name);
     define(file, (struct profile_definition){PROFILE_FUNCTION, number,
-                                             .function = {text, TEXT_PROGRAM, TEXT_FILE, line}});
+                                             .function = {text, TEXT_PROGRAM, TEXT_FILE, line, 0}});
     define(file, (struct profile_definition){PROFILE_LOCATION, number,
-                                             .location = {number, TEXT_FILE, line}});
-    define(file, (struct profile_definition){PROFILE_STACK, number, .stack = {number, caller}});
+                                             .location = {number, TEXT_FILE, line, 0}});
+    define(file, (struct profile_definition){PROFILE_STACK, number, .stack = {number, caller, 0}});
 }
 
 static void define_thread(struct chunk_file *file, uint64_t number, uint64_t id, uint64_t program)
