@@ -24,9 +24,11 @@ struct reading_of_window {
     size_t count;
 };
 
+/* For a longer search, set SEEDS. */
 static uint64_t seed_count(uint64_t usual)
 {
-    return getenv("SEEDS") ? strtoull(getenv("SEEDS"), NULL, 10) : usual;
+    const char *text = getenv("SEEDS");
+    return text ? strtoull(text, NULL, 10) : usual;
 }
 
 static char *file_of_node(const char *directory, uint32_t node, const char *suffix)

@@ -182,7 +182,7 @@ same_window() {
         uncover-report "$name" "${@:2}" --json >"$name/part.json"
     done
 
-    for name in part.{prv,pcf,row,json}; do cmp {plain,"$1"}/$name; done
+    for name in part.{prv,pcf,row,json}; do cmp {plain,"$1"}/"$name"; done
     has plain/part.prv '^3:'
     rm -r plain
 }

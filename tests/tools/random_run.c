@@ -61,7 +61,7 @@ struct program {
 static uint32_t below(struct program *program, uint64_t limit)
 {
     program->random = hash_mix(program->random, 1);
-    return (uint32_t)(program->random % limit);
+    return (uint32_t)((__uint128_t)program->random * limit >> 64);
 }
 
 static bool one_in(struct program *program, uint64_t count)
@@ -123,9 +123,15 @@ static uint32_t choose_distance(struct program *program)
     return one_in(program, 4) ? below(program, program->size) : 1;
 }
 
+static uint32_t rank_after(const struct program *program, uint32_t distance)
+{
+    const uint32_t rank = program->rank + distance;
+    return rank < program->size ? rank : rank - program->size;
+}
+
 static void send(struct program *program)
 {
-    const uint32_t to = (program->rank + choose_distance(program)) % program->size;
+    const uint32_t to = rank_after(program, choose_distance(program));
     const uint64_t comm = one_in(program, 4), tag = choose_tag(program);
     if (program->ranks[to].unexpected_count == UNEXPECTED_MAX)
         return;
@@ -163,8 +169,8 @@ static void post(struct program *program, struct receive *posted, uint64_t reque
 {
     struct rank *rank = &program->ranks[program->rank];
     const uint64_t comm = one_in(program, 4);
-    const uint32_t from = program->rank + program->size - choose_distance(program);
-    struct envelope wanted = {from % program->size, choose_tag(program), program->identities[comm]};
+    const uint32_t from = rank_after(program, program->size - choose_distance(program));
+    struct envelope wanted = {from, choose_tag(program), program->identities[comm]};
     if (program->has_wildcards && one_in(program, 3))
         wanted.peer = ANY;
     if (program->has_wildcards && one_in(program, 4))
