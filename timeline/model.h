@@ -216,6 +216,10 @@ enum {
     TYPE_OPENMP_CONSTRUCT = 60000001,
     TYPE_OPENMP_FUNCTION = 60000018,
     TYPE_USER_FUNCTION = 60000019,
+    TYPE_CUDA_CALL = 63000000,
+    TYPE_HIP_CALL = 63500000,
+    TYPE_OPENCL_CALL = 64000000,
+    TYPE_OPENACC_CALL = 66000000,
     TYPE_MESS_FIRST = 94000001, /* Mess-Paraver's, with eight decimal places */
     TYPE_MESS_LAST = 94000009,
     TYPE_ANCHOR = 95000001, /* in a foreign trace: the node's monotonic clock, in ns */
@@ -243,6 +247,12 @@ enum { TYPE_FIRST_LEVEL = 95100000, TYPE_LAST_LEVEL = 95199999 };
 
 /* Paraver has only numbers, so a Mess value that there is not is -1, which none can be. */
 enum { MESS_MISSING = -100000000 };
+
+static inline bool type_is_accelerator_call(uint32_t type)
+{
+    return type == TYPE_CUDA_CALL || type == TYPE_HIP_CALL || type == TYPE_OPENCL_CALL ||
+           type == TYPE_OPENACC_CALL;
+}
 
 static inline bool type_is_of_mess(uint32_t type)
 {

@@ -7,14 +7,6 @@ enum { REGION_ACCOUNTS_MAX = 1 << 19, NODE_ACCOUNTS_MIN = 1 << 10 };
 /* Each thread of an Extrae trace starts with this event. */
 enum { TYPE_EXTRAE_TRACING_MODE = 40000018 };
 
-/* Extrae's types for a host's calls of CUDA, HIP, OpenCL and OpenACC. */
-enum {
-    TYPE_CUDA_CALL = 63000000,
-    TYPE_HIP_CALL = 63500000,
-    TYPE_OPENCL_CALL = 64000000,
-    TYPE_OPENACC_CALL = 66000000
-};
-
 struct region_traits {
     bool is_mpi, is_file, is_init, is_finalize, is_parallel, is_marked;
 };
@@ -402,21 +394,11 @@ void accounts_take_tally(void *state, const struct event *event)
 
 void accounts_take_value(void *state, const struct event *event)
 {
-    switch (event->value.type) {
-    case TYPE_EXTRAE_TRACING_MODE:
-        /* Extrae's MPI_Init is not where MPI starts, and BSC's tools take its traces whole. */
+    /* Extrae's MPI_Init is not where MPI starts, and BSC's tools take its traces whole. */
+    if (event->value.type == TYPE_EXTRAE_TRACING_MODE)
         rank_of(state, event->row)->is_from_extrae = true;
-        break;
-    case TYPE_CUDA_CALL:
-    case TYPE_HIP_CALL:
-    case TYPE_OPENCL_CALL:
-    case TYPE_OPENACC_CALL:
-        if (event->value.value)
-            rank_of(state, event->row)->uses_accelerator = true;
-        break;
-    default:
-        break;
-    }
+    else if (type_is_accelerator_call(event->value.type) && event->value.value)
+        rank_of(state, event->row)->uses_accelerator = true;
 }
 
 void accounts_take_address(void *state, const struct event *event)

@@ -240,6 +240,22 @@ static OTF2_CallbackCode on_instance(void *context, OTF2_MetricRef self, OTF2_Me
     return DEFINE(context, metrics, self, instance);
 }
 
+/* Of the Paraver events that we write as parameters, the efficiencies depend on these. */
+static OTF2_CallbackCode on_parameter(void *context, OTF2_ParameterRef self, OTF2_StringRef name,
+                                      OTF2_ParameterType kind)
+{
+    static const char prefix[] = "(type ";
+    struct definitions *definitions = context;
+    const char *suffix = strrchr(definitions_text(definitions, name), '(');
+    if (!suffix || strncmp(suffix, prefix, strlen(prefix)) != 0)
+        return OTF2_CALLBACK_SUCCESS;
+
+    const uint32_t type = (uint32_t)strtoul(suffix + strlen(prefix), NULL, 10);
+    if (type_is_accelerator_call(type))
+        xmap_put(&definitions->accelerator_types, self, type);
+    return OTF2_CALLBACK_SUCCESS;
+}
+
 // NOLINTEND(misc-unused-parameters)
 
 static OTF2_GlobalDefReaderCallbacks *make_callbacks(void)
@@ -257,6 +273,7 @@ static OTF2_GlobalDefReaderCallbacks *make_callbacks(void)
     OTF2_GlobalDefReaderCallbacks_SetCallingContextCallback(callbacks, on_context);
     OTF2_GlobalDefReaderCallbacks_SetSourceCodeLocationCallback(callbacks, on_source);
     OTF2_GlobalDefReaderCallbacks_SetInterruptGeneratorCallback(callbacks, on_generator);
+    OTF2_GlobalDefReaderCallbacks_SetParameterCallback(callbacks, on_parameter);
     OTF2_GlobalDefReaderCallbacks_SetGroupCallback(callbacks, on_group);
     OTF2_GlobalDefReaderCallbacks_SetCommCallback(callbacks, on_comm);
     OTF2_GlobalDefReaderCallbacks_SetInterCommCallback(callbacks, on_intercomm);
@@ -319,6 +336,7 @@ void definitions_destroy(struct definitions *definitions)
 
     json_decref(definitions->facts);
     map_clear(&definitions->sample_locations);
+    map_clear(&definitions->accelerator_types);
     free(definitions->profile_facts);
     free(definitions->rank_locations);
     free(definitions);

@@ -98,9 +98,10 @@ struct definitions {
     struct table generators; /* of uint64_t: the period in ns, of those that have one */
     uint64_t *rank_locations;
     uint32_t rank_count;
-    json_t *facts;               /* see metadata.h */
-    struct map sample_locations; /* by number: those that a fact says have only samples */
-    uint32_t *profile_facts;     /* strings */
+    json_t *facts;                /* see metadata.h */
+    struct map sample_locations;  /* by number: those that a fact says have only samples */
+    struct map accelerator_types; /* by parameter: the Paraver type that we have written as it */
+    uint32_t *profile_facts;      /* strings */
     size_t profile_fact_count;
 };
 

@@ -51,6 +51,14 @@ static void take_own_time(struct row_reader *reader, const OTF2_AttributeList *a
         row_reader_put(reader, &event);
 }
 
+static void take_accelerator_call(struct row_reader *reader, uint32_t parameter, int64_t call)
+{
+    const uint32_t type = (uint32_t)map_get(&reader->definitions->accelerator_types, parameter);
+    struct event event = {reader->now, .kind = EVENT_VALUE, .value = {call, type}};
+    if (type)
+        row_reader_put(reader, &event);
+}
+
 /* Our samples also come while their thread is not traced, so they do not advance its time. */
 static struct sample_record own_sample_record(const struct row_reader *reader, uint64_t ticks,
                                               const OTF2_AttributeList *attributes)
@@ -169,6 +177,8 @@ static OTF2_CallbackCode on_parameter(RECORD_PARAMETERS, OTF2_ParameterRef param
         take_own_time(reader, attributes, value);
     else if (reader->definitions->from_uncover && parameter == PARAMETER_OWN_POLLING)
         take_own_time(reader, NULL, value);
+    else if (reader->definitions->from_uncover)
+        take_accelerator_call(reader, parameter, value);
     return OTF2_CALLBACK_SUCCESS;
 }
 

@@ -270,6 +270,11 @@ test_a_hosts_wait_for_its_device_is_neither_mpi_nor_openmp() {
     report t.prv
     holds report.json '.efficiency | .mpi_parallel == 90 and .parallel == null and (.unknown_reason | test("accelerator"))'
     holds report.json 'all(.findings[]; .id != "communication" and .id != "openmp_waiting")'
+
+    need otf2-print
+    uncover-merge --with t.prv -o t.otf2
+    report t.otf2
+    holds report.json '.efficiency | .mpi_parallel == 90 and .parallel == null and (.unknown_reason | test("accelerator"))'
 }
 
 test_missing_names_are_said() {
