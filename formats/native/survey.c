@@ -101,6 +101,14 @@ static void end_thread(struct pass *pass, uint32_t index)
         pairing_retire(pass->pairing, process);
 }
 
+static inline bool needs_order(const struct pass *pass, const struct reader *reader,
+                               enum record_kind kind)
+{
+    if (kind == RECORD_COMM)
+        return true;
+    return reader->in_call && (pairing_needs(kind) || (pass->gatherer && gatherer_needs(kind)));
+}
+
 /* Takes the thread's records up to the next whose order among the threads matters: one of a
  * message, a communicator or a collective. False at the stream's end. */
 static bool advance(struct pass *pass, uint32_t index)
@@ -117,10 +125,7 @@ static bool advance(struct pass *pass, uint32_t index)
             reader->call = record->call.number;
             reader->hidden = kind == RECORD_HIDDEN;
             reader->has_end = kind == RECORD_END;
-        } else if (kind == RECORD_COMM) {
-            return true;
-        } else if (reader->in_call &&
-                   (pairing_needs(kind) || (pass->gatherer && gatherer_needs(kind)))) {
+        } else if (needs_order(pass, reader, kind)) {
             return true;
         }
 
