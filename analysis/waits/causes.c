@@ -7,7 +7,7 @@
 #include "analysis/waits/prefetch.h"
 
 /* The threads share this many entries of history, and as many parts of paths. */
-enum { ENTRIES_IN_ALL = 1 << 19, ENTRIES_MIN = 16, HISTORY_MAX = 128, PATH_MAX_PARTS = 256 };
+enum { ENTRIES_IN_ALL = 1 << 19, ENTRIES_MIN = 16, PATH_MAX_PARTS = 256 };
 
 /* So many entries and parts are worth prefetching. */
 enum { RECENT_ENTRIES = 6 };

@@ -8,6 +8,9 @@
 
 #include "common/alloc.h"
 
+enum { SLOTS = 2 * HISTORY_MAX };
+_Static_assert(HISTORY_MAX < UINT8_MAX, "a slot holds an index");
+
 static bool has_same_cause(const struct history_entry *a, const struct history_entry *b)
 {
     return a->code == b->code && a->rank == b->rank;
@@ -20,38 +23,57 @@ static void join_entries(struct history_entry *entry, const struct history_entry
     entry->ns += other->ns;
 }
 
-/* Joins an entry to the next with the same cause, if together they are at most `coarseness` times
- * as long as they are old. */
-static bool join_to_next(struct history *history, uint32_t index, uint64_t now, double coarseness)
+/* Whether together they are at most `coarseness` times as long as they are old. */
+static bool may_join(const struct history_entry *earlier, const struct history_entry *later,
+                     uint64_t now, double coarseness)
 {
-    const struct history_entry *const entry = &history->entries[index];
-    for (uint32_t i = index + 1; i < history->sealed; i++) {
-        struct history_entry *const next = &history->entries[i];
-        if (!has_same_cause(entry, next))
-            continue;
-
-        const int64_t length = (int64_t)(next->until - entry->since);
-        const int64_t age = (int64_t)(now - next->until);
-        if ((double)length > coarseness * (double)MAX(age, 1))
-            return false;
-
-        join_entries(next, entry);
-        return true;
-    }
-    return false;
+    const int64_t length = (int64_t)(later->until - earlier->since);
+    const int64_t age = (int64_t)(now - later->until);
+    return (double)length <= coarseness * (double)MAX(age, 1);
 }
 
-static void coarsen(struct history *history, uint64_t now, double coarseness)
+/* `latest` is a hash table that has, for each cause so far, its latest entry's index plus one.
+ * Gives the slot for this entry's cause, which holds 0 if that is new. */
+static uint8_t *find_slot(uint8_t latest[SLOTS], const struct history_entry *entries,
+                          const struct history_entry *entry)
 {
-    uint32_t kept = 0;
-    uint32_t sealed = 0;
-    for (uint32_t i = 0; i < history->count; i++) {
-        const bool is_needed = history->entries[i].until > history->needed_since;
-        if (!is_needed || join_to_next(history, i, now, coarseness))
+    uint32_t slot = (entry->code + 37 * entry->rank) % SLOTS;
+    while (latest[slot] && !has_same_cause(&entries[latest[slot] - 1], entry))
+        slot = (slot + 1) % SLOTS;
+    return &latest[slot];
+}
+
+/* Joins entries to the next with the same cause. That leaves them with an `until` of 0. */
+static void join_neighbours(struct history *history, uint64_t now, double coarseness)
+{
+    struct history_entry *const entries = history->entries;
+    uint8_t latest[SLOTS] = {0};
+
+    for (uint32_t i = 0; i < history->sealed; i++) {
+        if (entries[i].until <= history->needed_since)
             continue;
 
-        history->entries[kept++] = history->entries[i];
-        sealed += i < history->sealed;
+        uint8_t *const slot = find_slot(latest, entries, &entries[i]);
+        if (*slot && may_join(&entries[*slot - 1], &entries[i], now, coarseness)) {
+            join_entries(&entries[i], &entries[*slot - 1]);
+            entries[*slot - 1].until = 0;
+        }
+        *slot = (uint8_t)(i + 1);
+    }
+}
+
+static void drop_unneeded(struct history *history)
+{
+    struct history_entry *const entries = history->entries;
+    uint32_t kept = 0;
+    uint32_t sealed = 0;
+
+    /* It has no branch, as none could be predicted. */
+    for (uint32_t i = 0; i < history->count; i++) {
+        const bool is_needed = entries[i].until > history->needed_since;
+        entries[kept] = entries[i];
+        kept += is_needed;
+        sealed = i < history->sealed ? kept : sealed;
     }
 
     history->count = kept;
@@ -87,7 +109,8 @@ static void shrink(struct history *history, uint64_t now, uint32_t wanted)
     const size_t first = has_only_grown ? MIN(history->last_step, 1) : 0;
 
     for (size_t i = first; i < COUNT_OF(steps) && history->count > wanted; i++) {
-        coarsen(history, now, steps[i]);
+        join_neighbours(history, now, steps[i]);
+        drop_unneeded(history);
         history->last_step = (uint32_t)i;
     }
 

@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+enum { HISTORY_MAX = 128 };
+
 struct history_entry {
     uint64_t since, until;
     uint64_t ns; /* spread evenly between the two */
@@ -20,7 +22,7 @@ struct history {
     uint64_t needed_since; /* what ended before may be forgotten */
 };
 
-/* `capacity` must be the same each time. */
+/* `capacity` must be the same each time, and at most HISTORY_MAX. */
 void history_add(struct history *history, const struct history_entry *entry, uint32_t capacity);
 
 /* Keeps what has happened apart from what follows, so that a question can begin or end here. */
