@@ -27,7 +27,8 @@ libanalysis_a_SOURCES += analysis/passes/messages.c analysis/passes/waits.c \
 	analysis/waits/arrival.c analysis/waits/arrival.h analysis/waits/call_tracker.c \
 	analysis/waits/call_tracker.h analysis/waits/caller.c analysis/waits/caller.h \
 	analysis/waits/causes.c analysis/waits/causes.h analysis/waits/delays.c \
-	analysis/waits/delays.h analysis/waits/flights.c analysis/waits/flights.h \
+	analysis/waits/delays.h analysis/waits/early_exits.c analysis/waits/early_exits.h \
+	analysis/waits/flights.c analysis/waits/flights.h \
 	analysis/waits/history.c analysis/waits/history.h analysis/waits/mail.c \
 	analysis/waits/mail.h analysis/waits/membership.c analysis/waits/membership.h \
 	analysis/waits/message_tracker.c analysis/waits/message_tracker.h \

@@ -17,6 +17,7 @@ struct call_tracker {
     struct actions *actions;
     struct flights *flights;
     struct membership *membership;
+    struct early_exits *early_exits;
     struct message_tracker *messages;
     struct open_call *calls;    /* for each row */
     struct call_traits *traits; /* for each region */
@@ -30,7 +31,8 @@ struct call_tracker {
 
 struct call_tracker *call_tracker_create(const struct pass_input *input, struct mail *mail,
                                          struct actions *actions, struct flights *flights,
-                                         struct membership *membership)
+                                         struct membership *membership,
+                                         struct early_exits *early_exits)
 {
     const struct model *const model = input->model;
     const bool has_gaps = model->partial || model_hides_calls(model) || model->cut_out;
@@ -43,6 +45,7 @@ struct call_tracker *call_tracker_create(const struct pass_input *input, struct 
                                      .actions = actions,
                                      .flights = flights,
                                      .membership = membership,
+                                     .early_exits = early_exits,
                                      .traits = call_traits_of_regions(model),
                                      .polling = pseudo_region(model, PSEUDO_POLLING),
                                      .gaps_since_ns = has_gaps ? 0 : NEVER,
@@ -141,8 +144,10 @@ void call_tracker_take_leave(struct call_tracker *tracker, const struct event *e
     message_tracker_advance(tracker->messages, event->time);
     call->progress = CALL_UNSETTLED;
     call->left = event->time;
-    if (call->member)
+    if (call->member) {
         membership_leave(tracker->membership, call->member, event->time);
+        early_exits_note(tracker->early_exits, call->member);
+    }
 
     if (call->traits.role == ROLE_INIT) {
         open_call_drop(call, tracker->flights);

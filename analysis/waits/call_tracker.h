@@ -3,7 +3,7 @@
 #pragma once
 
 #include "analysis/pass.h"
-#include "analysis/waits/flights.h"
+#include "analysis/waits/early_exits.h"
 #include "analysis/waits/membership.h"
 
 /* A thread counts from the end of MPI_Init to MPI_Finalize, or as much of that as the trace has. */
@@ -15,7 +15,8 @@ struct thread_window {
 
 struct call_tracker *call_tracker_create(const struct pass_input *input, struct mail *mail,
                                          struct actions *actions, struct flights *flights,
-                                         struct membership *membership);
+                                         struct membership *membership,
+                                         struct early_exits *early_exits);
 void call_tracker_destroy(struct call_tracker *tracker);
 
 void call_tracker_take_state(struct call_tracker *tracker, const struct event *event);

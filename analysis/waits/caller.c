@@ -100,6 +100,16 @@ static void forget_started(const struct turn *turn, uint32_t index)
         caller->started[i] = caller->started[i + 1];
 }
 
+static void give_to_waiters(struct flights *flights, struct member *member,
+                            const struct arrival *arrival)
+{
+    for (; member->waiters; flights_drop_need(flights, &member->waiters)) {
+        struct arrival copy = {0};
+        arrival_copy(&copy, arrival);
+        flights_arrive(flights, member->waiters->flight, END_SEND, copy);
+    }
+}
+
 static void join(const struct turn *turn, const struct action *action)
 {
     struct caller *const caller = turn->caller;
@@ -115,6 +125,7 @@ static void join(const struct turn *turn, const struct action *action)
     if (member_may_be_awaited(member))
         arrival.past = causes_past(causes, turn->row, arrival.time, 0, member->group);
     rounds_arrive(turn->context->rounds, member, &arrival);
+    give_to_waiters(turn->context->flights, member, &arrival);
     arrival_clear(&arrival);
 
     if (!member->is_nonblocking)
@@ -150,6 +161,13 @@ static bool take_round(const struct turn *turn, const struct member *member, uin
     struct dependency dependency;
     if (!rounds_find_dependency(turn->context->rounds, member, left, &dependency))
         return turn->gives_up;
+
+    if (member->awaited) {
+        dependency.arrival = &member->awaited->arrivals[END_SEND];
+        dependency.ideal_time = dependency.arrival->ideal_time;
+        if (!dependency.arrival->is_known)
+            return turn->gives_up;
+    }
 
     depend_on(turn->caller, dependency);
     return true;
@@ -269,7 +287,7 @@ static void shorten_call(struct caller *caller, const struct action *call)
 
     const uint64_t ns = call->until - call->since;
     caller->sums.communication_ns += ns;
-    if (call->role == ROLE_OPAQUE || (call->member && member_is_opaque(call->member)))
+    if (call->role == ROLE_OPAQUE)
         caller->sums.opaque_ns += ns;
     else if (call->lacks_message)
         caller->sums.partnerless_ns += ns;
@@ -297,6 +315,8 @@ static enum outcome end_call(const struct turn *turn, struct action *call)
 
     arrival_clear(&caller->partner);
     caller->ideal_time = 0;
+    if (call->member && call->member->awaited)
+        flights_release(turn->context->flights, call->member->awaited);
     if (call->member)
         rounds_drop_member(turn->context->rounds, call->member);
     return OUTCOME_DONE;

@@ -126,7 +126,7 @@ static void mark_awaited(struct flight *flight, enum message_end end, uint64_t l
 void flights_await(struct flights *flights, struct flight *flight, enum message_end end,
                    uint64_t level_ns)
 {
-    if (flight->is_awaited[end])
+    if (flight->is_awaited[end] || (end == END_SEND && flight->is_outdone))
         return;
 
     mark_awaited(flight, end, level_ns);

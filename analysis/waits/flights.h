@@ -25,7 +25,7 @@ struct flight {
 
     /* What only the receiver's worker knows. */
     bool is_received;
-    bool is_outdone; /* its call also receives a later message */
+    bool is_outdone; /* its call cannot have waited for it, because of another message */
 
     /* What only the sender's worker knows. */
     uint16_t call_number;

@@ -46,7 +46,8 @@ bool mail_exchange(struct mail *mail, mail_reader *reader, void *context)
         while (parcel_left(parcel)) {
             enum mail_kind kind;
             PARCEL_TAKE(parcel, kind);
-            reader(context, kind, parcel);
+            if (kind != MAIL_NOTHING)
+                reader(context, kind, parcel);
             has_any = true;
         }
     }

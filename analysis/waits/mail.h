@@ -12,7 +12,8 @@ enum mail_kind {
     MAIL_PROPOSAL,      /* membership.c */
     MAIL_ROUND_LEFT,    /* membership.c */
     MAIL_ROUND_ARRIVAL, /* rounds.c */
-    MAIL_ROUND_IDEAL    /* rounds.c */
+    MAIL_ROUND_IDEAL,   /* rounds.c */
+    MAIL_EARLY_EXIT     /* early_exits.c, in exchanges of its own */
 };
 
 struct mail {
@@ -33,7 +34,7 @@ static inline bool mail_is_own_row(const struct mail *mail, uint32_t row)
 /* Begins a record, and gives the parcel in which to put the rest. The worker may be this one. */
 struct parcel *mail_begin(struct mail *mail, uint32_t worker, enum mail_kind kind);
 
-/* It takes the rest of one record. */
+/* It takes the rest of one record, which is not MAIL_NOTHING. It may begin records itself. */
 typedef void mail_reader(void *context, enum mail_kind kind, struct parcel *parcel);
 
 /* Collective. Gives whether any worker sent anything. */

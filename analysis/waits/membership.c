@@ -368,8 +368,7 @@ static void give_rounds_to_members(struct series *series, size_t accepted_end)
         struct participant *const participant = &series->participants[series->waiting[i]];
         while (participant->first && participant->first->index < accepted_end) {
             struct member *const member = participant->first;
-            member->round = series->rounds[member->index];
-            member->round->references++;
+            member_set_round(member, series->rounds[member->index]);
             participant->next_number = series->base + member->index + 1;
             participant->first = member->next;
         }

@@ -194,6 +194,13 @@ static void expect_message(struct message_tracker *tracker, struct flight *fligh
     if (!open_call_may_be_waiting(call, flight->times[END_SEND]))
         return;
 
+    /* Its receive is posted only after the present wait has ended. So the messages that pile up
+     * during a long wait do not keep a past each. */
+    if (call->incoming && flight->times[END_POSTING] > call->incoming->received_ns) {
+        flight->is_outdone = true;
+        return;
+    }
+
     flights_add_need(tracker->flights, &tracker->sent,
                      (struct need){.flight = flight_share(flight)});
     if (call->incoming)
@@ -261,7 +268,7 @@ void message_tracker_end_slice(struct message_tracker *tracker, uint64_t horizon
     for (; tracker->sent; flights_drop_need(tracker->flights, &tracker->sent)) {
         struct flight *const flight = tracker->sent->flight;
         const struct open_call *const call = &tracker->calls[flight->arrivals[END_POSTING].row];
-        if (!flight->is_received && !flight->is_outdone)
+        if (!flight->is_received)
             flights_await(tracker->flights, flight, END_SEND,
                           open_call_met(call, flight->arrivals[END_SEND].row));
     }

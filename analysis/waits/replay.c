@@ -16,6 +16,7 @@ struct replay {
     struct actions *actions;
     struct teams *teams;
     struct membership *membership;
+    struct early_exits *early_exits;
     struct call_tracker *tracker;
     struct caller_context context;
     struct caller *callers; /* for each row */
@@ -47,8 +48,11 @@ struct replay *replay_create(const struct pass_input *input, struct causes *caus
     replay->teams = teams_create(model, replay->mail);
     replay->membership =
         membership_create(model, replay->mail, replay->teams, replay->context.rounds);
-    replay->tracker = call_tracker_create(input, replay->mail, replay->actions,
-                                          replay->context.flights, replay->membership);
+    replay->early_exits = early_exits_create(replay->mail, replay->actions, replay->context.flights,
+                                             replay->context.rounds);
+    replay->tracker =
+        call_tracker_create(input, replay->mail, replay->actions, replay->context.flights,
+                            replay->membership, replay->early_exits);
     return replay;
 }
 
@@ -62,6 +66,7 @@ static void end_work(struct replay *replay)
     replay->callers = NULL;
 
     call_tracker_destroy(replay->tracker);
+    early_exits_destroy(replay->early_exits);
     membership_destroy(replay->membership);
     teams_destroy(replay->teams);
     rounds_destroy(replay->context.rounds);
@@ -91,6 +96,7 @@ static void read_mail(void *context, enum mail_kind kind, struct parcel *parcel)
     struct replay *const replay = context;
     switch (kind) {
     case MAIL_NOTHING:
+    case MAIL_EARLY_EXIT:
         break;
     case MAIL_AWAITED:
         flights_read_awaited(replay->context.flights, parcel);
@@ -125,6 +131,8 @@ static void match_collectives(struct replay *replay, uint64_t horizon_ns)
         membership_accept(replay->membership);
         membership_propose(replay->membership);
     }
+
+    early_exits_find_partners(replay->early_exits);
 }
 
 static void take_turn(struct replay *replay, uint32_t row)

@@ -23,16 +23,11 @@ const struct attendance no_attendance = {.last = {.time = 0, .row = NONE},
                                          .first_left_ns = NEVER,
                                          .first_left_needing_all_ns = NEVER};
 
-static bool is_before(struct entry a, struct entry b)
-{
-    return a.time != b.time ? a.time < b.time : a.row < b.row;
-}
-
 void attendance_add(struct attendance *sum, const struct attendance *more)
 {
-    if (more->count && (!sum->count || is_before(sum->last, more->last)))
+    if (more->count && (!sum->count || entry_is_before(sum->last, more->last)))
         sum->last = more->last;
-    if (is_before(more->root, sum->root))
+    if (entry_is_before(more->root, sum->root))
         sum->root = more->root;
 
     sum->count += more->count;
@@ -133,8 +128,28 @@ struct member *rounds_add_member(struct rounds *rounds, struct member member)
     return added;
 }
 
+void member_set_round(struct member *member, struct round *round)
+{
+    member->round = round;
+    round->references++;
+    round->own_present++;
+}
+
+/* Members that are yet to enter wait for nobody who has. Without this, a rank that is thousands of
+ * rounds behind would leave a past in each. */
+static void forget_pasts_if_deserted(struct round *round)
+{
+    if (round->own_present)
+        return;
+
+    arrival_forget_past(&round->last);
+    arrival_forget_past(&round->root);
+}
+
 void rounds_drop_member(struct rounds *rounds, struct member *member)
 {
+    member->round->own_present--;
+    forget_pasts_if_deserted(member->round);
     rounds_release(rounds, member->round);
     pool_give_back(&rounds->member_pool, member);
 }
@@ -167,8 +182,8 @@ static bool is_last_or_root(const struct round *round, uint32_t row)
 bool member_may_be_awaited(const struct member *member)
 {
     const struct round *const round = member->round;
-    return is_last_or_root(round, member->row) &&
-           round->attendance.first_entered_ns < member->entered;
+    return member->waiters || (is_last_or_root(round, member->row) &&
+                               round->attendance.first_entered_ns < member->entered);
 }
 
 static void wake_blocked(struct rounds *rounds, struct round *round)
@@ -187,6 +202,7 @@ static void add_arrival(struct rounds *rounds, struct round *round, const struct
         arrival_copy(&round->last, arrival);
     if (arrival->row == round->attendance.root.row)
         arrival_copy(&round->root, arrival);
+    forget_pasts_if_deserted(round);
     wake_blocked(rounds, round);
 }
 
@@ -281,6 +297,13 @@ bool rounds_is_decided_for(const struct rounds *rounds, const struct member *mem
     return !member->needs_all || rounds_is_closed(rounds, member->round);
 }
 
+/* Whether a member that ends then depends on the round's last. */
+static bool follows_last(const struct rounds *rounds, const struct member *member, uint64_t time)
+{
+    return member->needs_all || have_all_entered(member->round, time) ||
+           rounds_deadline(rounds, &member->round->attendance) <= time;
+}
+
 /* Whom a member depends on, and how. */
 struct partners {
     enum wait_kind kind;
@@ -294,8 +317,7 @@ static struct partners find_partners(const struct rounds *rounds, const struct m
 {
     const struct round *const round = member->round;
     const bool has_root = round->attendance.root.time <= time;
-    const bool has_last = member->needs_all || have_all_entered(round, time) ||
-                          rounds_deadline(rounds, &round->attendance) <= time;
+    const bool has_last = follows_last(rounds, member, time);
     const bool has_all = has_last && is_complete(round);
 
     if (round->role == ROLE_FROM_ROOT && !is_root(member))
@@ -353,6 +375,8 @@ bool rounds_find_dependency(const struct rounds *rounds, const struct member *me
         dependency->arrival = &round->last;
     else if (partners.waits_for_root)
         dependency->arrival = &round->root;
+    if (dependency->arrival && dependency->arrival->time <= member->entered)
+        dependency->arrival = NULL;
 
     if (partners.is_bound_by_all)
         dependency->ideal_time = round->ideal_time;
@@ -361,13 +385,12 @@ bool rounds_find_dependency(const struct rounds *rounds, const struct member *me
     return true;
 }
 
-bool member_is_opaque(const struct member *member)
+bool rounds_was_left_early(const struct rounds *rounds, const struct member *member)
 {
     const enum call_role role = member->round->role;
     const bool receives_from_many =
         role == ROLE_ALL_TO_ALL || (role == ROLE_TO_ROOT && is_root(member));
-    return receives_from_many && !member->needs_all &&
-           !have_all_entered(member->round, member->left);
+    return receives_from_many && !follows_last(rounds, member, member->left);
 }
 
 bool member_gathered(const struct member *member, struct gathering *gathering)

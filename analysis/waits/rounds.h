@@ -15,6 +15,11 @@ struct entry {
     uint32_t row; /* or NONE */
 };
 
+static inline bool entry_is_before(struct entry a, struct entry b)
+{
+    return a.time != b.time ? a.time < b.time : a.row < b.row;
+}
+
 /* The real times of some members' calls. The order in which they are added does not matter. */
 struct attendance {
     uint32_t count;
@@ -37,6 +42,7 @@ struct round {
     struct attendance attendance, proposed;
 
     uint32_t references;
+    uint32_t own_present; /* members of this worker that it has now */
     struct arrival last, root;
     uint32_t own_arrived, arrived;       /* in the replay */
     uint64_t own_ideal_time, ideal_time; /* the latest of those */
@@ -50,6 +56,11 @@ struct member {
     size_t index;
     struct round *round;    /* a reference; NULL until the end of its slice */
     uint64_t entered, left; /* a nonblocking one is NEVER left */
+
+    /* See early_exits.h. Each is NULL if there is none. */
+    struct flight *awaited; /* a reference: from the member that this one waited for */
+    struct need *waiters;   /* the flights to those that waited for this one */
+
     uint32_t row, group;
     bool is_root, is_nonblocking, is_of_whole_job;
     bool needs_all; /* it cannot leave before all have arrived, whatever the clocks say */
@@ -73,6 +84,7 @@ struct round *rounds_find(const struct rounds *rounds, uint64_t id);
 void rounds_release(struct rounds *rounds, struct round *round);
 
 struct member *rounds_add_member(struct rounds *rounds, struct member member);
+void member_set_round(struct member *member, struct round *round);
 void rounds_drop_member(struct rounds *rounds, struct member *member);
 
 /* A call that is entered after this time belongs to a later round. */
@@ -106,8 +118,8 @@ bool rounds_is_decided_for(const struct rounds *rounds, const struct member *mem
 bool rounds_find_dependency(const struct rounds *rounds, const struct member *member, uint64_t time,
                             struct dependency *dependency);
 
-/* Whether the member, which has left, needed some of the others, and no trace says which. */
-bool member_is_opaque(const struct member *member);
+/* Whether the member receives from several others, and has left while more could yet enter. */
+bool rounds_was_left_early(const struct rounds *rounds, const struct member *member);
 
 /* The instant at which all members were inside a blocking collective at once. */
 struct gathering {

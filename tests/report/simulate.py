@@ -210,6 +210,25 @@ def scan(job, _):
     job.collective("Scan")
 
 
+def backlog(job, _):
+    """Rank 0 waits for rank 1, while the others run far ahead with messages and reductions for it."""
+    job.groups.append((0, 2, 3))
+    pairs = ":50100001:8:50100002:8:50100004:2"
+    messages = []
+    for step in range(25000):
+        job.work(2, FUNCTIONS[3 + step % 100], 2)
+        messages.append(job.send(2))
+        job.now[3] = job.now[2] - 1
+        job.call(3, "Reduce", pairs=pairs)
+        job.call(2, "Reduce", pairs=pairs)
+
+    job.work(1, "solve", 20 * job.now[2])
+    job.receive(0, [job.send(1)])
+    for message in messages:
+        job.receive(0, [message])
+        job.call(0, "Reduce", pairs=pairs + ":50100003:1")
+
+
 def phases(job, _):
     """In a ring without collectives, rank 0 is slow at first, and then rank 2."""
     for step in range(400):
@@ -338,8 +357,8 @@ def simulate(pattern, seed, latency):
 
 
 def main():
-    patterns = (chain, kinds, turns, two_jobs, fences, scan, phases, many_functions, planted,
-                anything, damaged)
+    patterns = (chain, kinds, turns, two_jobs, fences, scan, backlog, phases, many_functions,
+                planted, anything, damaged)
     pattern = next(pattern for pattern in patterns if pattern.__name__ == sys.argv[1])
     seed = int(sys.argv[2]) if len(sys.argv) > 2 else 0
 

@@ -108,6 +108,23 @@ test_ranks_that_take_turns_lose_to_serialisation() {
     finding serialisation 'is 25 %.* 4 ms in solve'
 }
 
+test_a_rank_that_leaves_a_collective_early_has_waited_for_the_last_before_that() {
+    simulated scan
+    holds report.json '[.waits[] | select(.call == "MPI_Scan") | [.kind, .rank, .for_rank, .seconds]] ==
+        [["collective", 2, 1, 0.001]]'
+    has_the_known_ideal_time
+}
+
+# With a history for each, the report takes over 250 MiB.
+test_messages_and_rounds_that_pile_up_keep_no_histories() {
+    need $PYTHON /usr/bin/time
+    ! is_sanitized || skip "a sanitizer holds freed memory back"
+    $PYTHON "$SRC/tests/report/simulate.py" backlog >known.json
+    /usr/bin/time -f %M -o kib uncover-report --json t.prv >report.json
+    first_delay 1 solve
+    [ "$(<kib)" -lt 70000 ] || fail "the report took $(<kib) KiB"
+}
+
 test_a_part_is_replayed_unless_its_edges_cut_many_waits() {
     simulated chain
     report t.prv --from 10ms --to 30ms
@@ -148,9 +165,6 @@ PRV
 
 test_what_a_trace_lacks_makes_the_factors_unknown() {
     simulated fences
-    not_replayed 'partners the trace does not name'
-
-    simulated scan
     not_replayed 'partners the trace does not name'
 
     simulated chain
