@@ -9,6 +9,7 @@
 #include "common/quantity.h"
 #include "formats/native/index/window_plan.h"
 #include "formats/native/liveness.h"
+#include "formats/native/scan_facts.h"
 #include "stream/chunk.h"
 
 enum { WINDOW_BYTES = 256 << 10 };
@@ -20,14 +21,14 @@ enum { PEEK_BYTES = 4 << 20 };
 struct scanner {
     struct scan *scan;
     struct model *model;
-    bool counters_only, wants_profiler_messages, tells_running;
+    bool counters_only, tells_running;
     const struct window_plan *window_plan;
 
     struct scan_node *node;
     size_t first_process, first_stream;
-    struct map processes, streams; /* from the file's numbers to the scan's indexes */
-    struct map tids;               /* by stream_key */
-    uint64_t size_limit;           /* or 0 */
+    struct fact_reader facts;
+    struct map streams;  /* from scan_stream_key to the scan's indexes */
+    uint64_t size_limit; /* or 0 */
     uint64_t size;
 
     uint8_t *window;
@@ -60,182 +61,10 @@ static const uint8_t *view(struct scanner *scanner, uint64_t offset, size_t leng
     return NULL;
 }
 
-static const char *host_of(const struct scan_node *node)
-{
-    return node->fact ? fact_text(node->fact, "host") : node->path;
-}
-
-static bool fact_is_true(const json_t *fact, const char *key)
-{
-    return json_is_true(json_object_get(fact, key));
-}
-
-static void take_reduction(struct model *model, const json_t *reduced)
-{
-    const uint64_t least_ns = (uint64_t)fact_number(reduced, "min_duration_ns");
-    const uint64_t interval_ns = (uint64_t)fact_number(reduced, "min_interval_ns");
-
-    model->reduced = true;
-    model->reduction.least_ns = MAX(model->reduction.least_ns, least_ns);
-    model->reduction.interval_ns = MAX(model->reduction.interval_ns, interval_ns);
-    model->reduction.excluded |= fact_is_true(reduced, "excluded");
-    model->reduction.messages |= fact_is_true(reduced, "messages");
-}
-
-static void take_round_trips(struct scan_process *process, const json_t *list)
-{
-    for (size_t i = 0; i < COUNT_OF(process->round_trips); i++) {
-        json_int_t local, reference, error;
-        if (json_unpack(json_array_get(list, i), "[III]", &local, &reference, &error) == 0)
-            process->round_trips[process->round_trip_count++] =
-                (struct clock_pair){(uint64_t)local, (uint64_t)reference, (uint64_t)error};
-    }
-}
-
-/* "Open MPI v4.1.4, package: ..." and "MPICH Version:\t4.0.2\n..." begin with what is wanted. */
-static void take_library(struct model *model, const char *version)
-{
-    if (model->mpi_library || !*version)
-        return;
-
-    const int length = (int)strcspn(version, ",\n");
-    const char *label = strstr(version, "Version:");
-    if (!label || label - version >= length) {
-        model->mpi_library = xprintf("%.*s", length, version);
-        return;
-    }
-
-    const char *number = label + strlen("Version:");
-    number += strspn(number, " \t");
-    model->mpi_library = xprintf("%.*s%.*s", (int)(label - version), version,
-                                 length - (int)(number - version), number);
-}
-
-/* A later fact of a process replaces an earlier one. */
-static void take_process(struct scanner *scanner, const json_t *fact)
-{
-    struct scan *scan = scanner->scan;
-    const uint32_t number = (uint32_t)fact_number(fact, "process");
-    if (index_find(&scanner->processes, number) == NONE) {
-        index_put(&scanner->processes, number, scan->process_count);
-        (void)APPEND(scan->processes, scan->process_count);
-    }
-
-    struct scan_process *process = &scan->processes[index_find(&scanner->processes, number)];
-    *process = (struct scan_process){.node = (uint32_t)(scanner->node - scan->nodes),
-                                     .number = number,
-                                     .helper = (int32_t)fact_number(fact, "helper"),
-                                     .rank = (int32_t)fact_number(fact, "rank"),
-                                     .size = (int32_t)fact_number(fact, "size"),
-                                     .world = (uint64_t)fact_number(fact, "world"),
-                                     .ended = (uint64_t)fact_number(fact, "ended"),
-                                     .gone = (uint64_t)fact_number(fact, "gone"),
-                                     .dropped = (uint64_t)fact_number(fact, "dropped"),
-                                     .finalized = fact_is_true(fact, "finalized"),
-                                     .no_messages = process->no_messages};
-    take_round_trips(process, json_object_get(fact, "sync"));
-    take_library(scanner->model, fact_text(fact, "library"));
-
-    if (fact_text(fact, "warning")[0])
-        model_warn(scanner->model, "%s", fact_text(fact, "warning"));
-
-    const json_t *reduced = json_object_get(fact, "reduced");
-    if (reduced) {
-        take_reduction(scanner->model, reduced);
-        process->no_messages = fact_is_true(reduced, "messages");
-    }
-}
-
-static uint64_t stream_key(uint32_t process_number, uint32_t thread)
-{
-    return (uint64_t)process_number << 32 | thread;
-}
-
-static void take_thread(struct scanner *scanner, const json_t *fact)
-{
-    const uint64_t key =
-        stream_key((uint32_t)fact_number(fact, "process"), (uint32_t)fact_number(fact, "thread"));
-    const uint32_t tid = (uint32_t)fact_number(fact, "tid");
-
-    if (tid)
-        xmap_put(&scanner->tids, key, tid);
-}
-
-static void take_exit(struct scanner *scanner, const json_t *fact)
-{
-    const int signal = (int)fact_number(fact, "signal");
-    const struct command_exits ended = {.count = 1,
-                                        .failures = signal || fact_number(fact, "status"),
-                                        .rank = (uint32_t)fact_number(fact, "rank"),
-                                        .status = (int32_t)fact_number(fact, "status"),
-                                        .signal = signal};
-    model_add_exits(scanner->model, ended);
-    if (ended.failures)
-        scanner->node->has_failure = true;
-
-    if (signal) {
-        model_warn(scanner->model, "a process on %s was ended by signal %d (%s)",
-                   host_of(scanner->node), signal, strsignal(signal));
-        scanner->model->partial = true;
-    }
-}
-
-static void free_node(struct scan_node *node)
-{
-    free(node->path);
-    json_decref(node->fact);
-    footprints_clear(&node->footprints);
-    json_decref(node->ceilings_fact);
-    ceilings_release(node->ceilings);
-}
-
-static void take_footprint(struct scanner *scanner, const json_t *fact)
-{
-    const bool of_process = json_object_get(fact, "process");
-    const uint32_t number = (uint32_t)fact_number(fact, "process");
-    const uint32_t process = of_process ? index_find(&scanner->processes, number) : NONE;
-
-    if (!of_process || process != NONE)
-        footprints_take(&scanner->node->footprints, fact, process);
-}
-
-static void take_fact(struct scanner *scanner, json_t *fact)
-{
-    struct scan_node *node = scanner->node;
-    const char *kind = fact_text(fact, "fact");
-
-    if (!strcmp(kind, "clock")) {
-        node->last = (struct clock_reading){(uint64_t)fact_number(fact, "ticks"),
-                                            (uint64_t)fact_number(fact, "monotonic_ns"),
-                                            (uint64_t)fact_number(fact, "real_ns")};
-        if (!node->first.ticks)
-            node->first = node->last;
-    } else if (!strcmp(kind, "process")) {
-        take_process(scanner, fact);
-    } else if (!strcmp(kind, "thread")) {
-        take_thread(scanner, fact);
-    } else if (!strcmp(kind, "node") && !node->fact) {
-        node->fact = json_incref(fact);
-    } else if (!strcmp(kind, "ceilings") && !node->ceilings_fact) {
-        node->ceilings_fact = json_incref(fact);
-    } else if (!strcmp(kind, "end")) {
-        node->has_end = true;
-    } else if (!strcmp(kind, "warning")) {
-        model_warn(scanner->model, "%s", fact_text(fact, "text"));
-        scanner->model->partial |= fact_is_true(fact, "partial");
-    } else if (!strcmp(kind, "profiler") && scanner->wants_profiler_messages) {
-        model_warn(scanner->model, "%s", fact_text(fact, "text"));
-    } else if (!strcmp(kind, "exit")) {
-        take_exit(scanner, fact);
-    } else if (!strcmp(kind, "footprint")) {
-        take_footprint(scanner, fact);
-    }
-}
-
 static struct scan_stream *find_stream(struct scanner *scanner, const struct chunk_header *header)
 {
     struct scan *scan = scanner->scan;
-    const uint64_t key = stream_key(header->process, header->thread);
+    const uint64_t key = scan_stream_key(header->process, header->thread);
     if (index_find(&scanner->streams, key) == NONE) {
         /* `process` is the file's number until link_streams, as the first fact may be damaged. */
         index_put(&scanner->streams, key, scan->stream_count);
@@ -288,7 +117,7 @@ static bool is_wanted(const struct scanner *scanner, const struct chunk_header *
     if (header->kind == CHUNK_FACT || !scanner->counters_only)
         return true;
 
-    const uint32_t process = index_find(&scanner->processes, header->process);
+    const uint32_t process = index_find(&scanner->facts.processes, header->process);
     return process == NONE || scanner->scan->processes[process].helper >= 0;
 }
 
@@ -307,7 +136,7 @@ static bool take_payload(struct scanner *scanner, const struct chunk_header *hea
         take_records(scanner, header, offset);
     } else if (header->kind == CHUNK_FACT) {
         json_t *fact = json_loadb((const char *)bytes, header->length, 0, NULL);
-        take_fact(scanner, fact);
+        scan_facts_take(&scanner->facts, fact);
         pass_fact_on(scanner->scan->other_facts, fact, bytes, header->length);
         json_decref(fact);
     }
@@ -361,6 +190,15 @@ static const char *flaw_of(const struct scan_node *node)
     return NULL;
 }
 
+static void free_node(struct scan_node *node)
+{
+    free(node->path);
+    json_decref(node->fact);
+    footprints_clear(&node->footprints);
+    json_decref(node->ceilings_fact);
+    ceilings_release(node->ceilings);
+}
+
 void scan_drop_last_node(struct scan *scan, size_t process_count, size_t stream_count)
 {
     scan->node_count--;
@@ -383,8 +221,9 @@ static void link_streams(struct scanner *scanner)
 
     for (size_t i = scanner->first_stream; i < scan->stream_count; i++) {
         struct scan_stream stream = scan->streams[i];
-        stream.tid = (uint32_t)map_get(&scanner->tids, stream_key(stream.process, stream.thread));
-        stream.process = index_find(&scanner->processes, stream.process);
+        stream.tid =
+            (uint32_t)map_get(&scanner->facts.tids, scan_stream_key(stream.process, stream.thread));
+        stream.process = index_find(&scanner->facts.processes, stream.process);
         if (stream.process != NONE)
             scan->streams[kept++] = stream;
     }
@@ -404,9 +243,9 @@ static void finish_file(struct scanner *scanner)
     }
 
     link_streams(scanner);
-    const bool is_running =
-        !node->has_end && scanner->tells_running &&
-        liveness_is_being_written(node->path, host_of(node), scanner->size, node->last.real_ns);
+    const bool is_running = !node->has_end && scanner->tells_running &&
+                            liveness_is_being_written(node->path, scan_node_host(node),
+                                                      scanner->size, node->last.real_ns);
     if (is_running) {
         /* The chunk that is being written is no damage. */
         scanner->node->damaged_bytes -= scanner->size - node->scanned_bytes;
@@ -419,7 +258,7 @@ static void finish_file(struct scanner *scanner)
                    size_text(scanner->node->damaged_bytes).text);
     if (lacks_end)
         model_warn(model, "the data of %s has no end: the job is still running, or was killed",
-                   host_of(node));
+                   scan_node_host(node));
     if (scanner->node->damaged_bytes || lacks_end)
         model->partial = true;
 }
@@ -427,27 +266,35 @@ static void finish_file(struct scanner *scanner)
 static void clear_scanner(struct scanner *scanner)
 {
     free(scanner->window);
-    map_clear(&scanner->processes);
+    scan_facts_clear(&scanner->facts);
     map_clear(&scanner->streams);
-    map_clear(&scanner->tids);
+}
+
+static struct scanner scanner_of(struct scan *scan, struct scan_node *node,
+                                 const struct timeline_input *input, struct model *model)
+{
+    return (struct scanner){.scan = scan,
+                            .model = model,
+                            .counters_only = input->counters_only,
+                            .tells_running = input->tells_running,
+                            .window_plan = input->window_plan,
+                            .node = node,
+                            .first_process = scan->process_count,
+                            .first_stream = scan->stream_count,
+                            .facts = {.scan = scan,
+                                      .node = node,
+                                      .model = model,
+                                      .wants_profiler_messages = input->profiler_messages}};
 }
 
 static struct scanner add_node(struct scan *scan, const char *path,
                                const struct timeline_input *input, struct model *model)
 {
-    struct scanner scanner = {scan,
-                              model,
-                              .counters_only = input->counters_only,
-                              .wants_profiler_messages = input->profiler_messages,
-                              .tells_running = input->tells_running,
-                              .window_plan = input->window_plan,
-                              .first_process = scan->process_count,
-                              .first_stream = scan->stream_count};
-    scanner.node = APPEND(scan->nodes, scan->node_count);
-    scanner.node->path = xstrdup(path);
-    scanner.node->file = chunk_index_add_file(scan->chunks, path);
-    scanner.node->range.to = UINT64_MAX;
-    return scanner;
+    struct scan_node *node = APPEND(scan->nodes, scan->node_count);
+    node->path = xstrdup(path);
+    node->file = chunk_index_add_file(scan->chunks, path);
+    node->range.to = UINT64_MAX;
+    return scanner_of(scan, node, input, model);
 }
 
 int scan_read_file(struct scan *scan, const char *path, const struct timeline_input *input,
@@ -462,9 +309,10 @@ int scan_read_file(struct scan *scan, const char *path, const struct timeline_in
     return result;
 }
 
-static void take_indexed_fact(void *scanner, json_t *fact)
+static void take_indexed_fact(void *context, json_t *fact)
 {
-    take_fact(scanner, fact);
+    struct scanner *scanner = context;
+    scan_facts_take(&scanner->facts, fact);
 }
 
 static struct tick_range choose_range(void *context)
@@ -533,13 +381,14 @@ bool scan_extend(struct scan *scan, struct model *model)
     /* Processes and streams are in the order of their nodes. */
     size_t process = 0, stream = 0;
     for (size_t node = 0; extended && node < scan->node_count; node++) {
-        struct scanner scanner = {scan, model, .node = &scan->nodes[node]};
+        struct scanner scanner =
+            scanner_of(scan, &scan->nodes[node], &(struct timeline_input){0}, model);
         for (; process < process_count && scan->processes[process].node == node; process++)
-            index_put(&scanner.processes, scan->processes[process].number, process);
+            index_put(&scanner.facts.processes, scan->processes[process].number, process);
         for (; stream < stream_count && scan->streams[stream].process < process; stream++) {
             const struct scan_stream *known = &scan->streams[stream];
             const uint32_t number = scan->processes[known->process].number;
-            index_put(&scanner.streams, stream_key(number, known->thread), stream);
+            index_put(&scanner.streams, scan_stream_key(number, known->thread), stream);
         }
 
         struct error error;

@@ -58,7 +58,7 @@ struct scan_stream {
     uint32_t open_call;
 };
 
-/* Only scan.c and scan_run.c change it. Processes and streams are in the order of their nodes. */
+/* Only the scan's own files change it. Processes and streams are in the order of their nodes. */
 struct scan {
     struct scan_node *nodes;
     struct scan_process *processes;
