@@ -110,3 +110,9 @@ int workers_agree(const struct workers *workers, int result, struct error *error
         error->text[0] = '\0';
     return first == succeeded ? 0 : -1;
 }
+
+bool workers_are_equal(const struct workers *workers, uint64_t mine)
+{
+    const uint64_t least = workers_least(workers, mine);
+    return workers_most(workers, mine) == least;
+}

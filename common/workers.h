@@ -49,6 +49,9 @@ void workers_broadcast(const struct workers *workers, void *bytes, size_t length
  * worker that failed with one. It may be called again with that outcome. */
 int workers_agree(const struct workers *workers, int result, struct error *error);
 
+/* Collective. Whether all have the same number. */
+bool workers_are_equal(const struct workers *workers, uint64_t mine);
+
 typedef int worker_function(const struct workers *workers, void *context);
 
 /* Runs the function on so many workers, or on fewer if threads cannot be made. The calling thread

@@ -3,10 +3,14 @@
 #include <mpi.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
 #include "common/alloc.h"
+#include "common/map.h"
+
+enum { EXIT_USAGE = 2 };
 
 /* MPI counts in ints. */
 enum { PIECE_BYTES = 1 << 30 };
@@ -92,7 +96,7 @@ static void init_and_keep_signals(int *argc, char ***argv)
         sigaction(numbers[i], &actions[i], NULL);
 }
 
-struct workers workers_mpi_start(int *argc, char ***argv)
+static struct workers start(int *argc, char ***argv)
 {
     init_and_keep_signals(argc, argv);
 
@@ -108,7 +112,25 @@ struct workers workers_mpi_start(int *argc, char ***argv)
                             .exchange = exchange};
 }
 
-void workers_mpi_finish(void)
+/* Collective. Ranks with other arguments would call other collectives, and wait for ever. */
+static bool have_same_arguments(const struct workers *workers, int argc, char **argv)
 {
+    uint64_t hash = 0;
+    for (int i = 1; i < argc; i++)
+        hash = hash_mix(hash_text(hash, argv[i]), (uint64_t)i);
+    return workers_are_equal(workers, hash);
+}
+
+int workers_mpi_run(const char *program, mpi_command *command, int argc, char **argv)
+{
+    const struct workers workers = start(&argc, &argv);
+
+    int status = EXIT_USAGE;
+    if (have_same_arguments(&workers, argc, argv))
+        status = command(argc, argv, &workers);
+    else if (workers.rank == 0)
+        fprintf(stderr, "%s: all ranks must be given the same arguments\n", program);
+
     MPI_Finalize();
+    return status;
 }

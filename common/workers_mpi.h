@@ -4,6 +4,8 @@
 
 #include "common/workers.h"
 
-/* Starts MPI. Only the calling thread may use the collectives. */
-struct workers workers_mpi_start(int *argc, char ***argv);
-void workers_mpi_finish(void);
+typedef int mpi_command(int argc, char **argv, const struct workers *workers);
+
+/* Runs the command between MPI's start and end, unless the ranks' arguments differ. Gives the exit
+ * status. Only the calling thread may use the collectives. */
+int workers_mpi_run(const char *program, mpi_command *command, int argc, char **argv);

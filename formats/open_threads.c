@@ -1,5 +1,4 @@
 /* Chooses the number of threads that read an input, before any of them has opened it. */
-#include <dirent.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <sys/resource.h>
@@ -7,7 +6,6 @@
 
 #include "common/alloc.h"
 #include "common/space.h"
-#include "common/text.h"
 #include "formats/native/scan_run.h"
 #include "formats/open.h"
 
@@ -17,25 +15,8 @@ enum { THREADS_MAX = 16 };
 /* A worker's buffers, and the address space that it takes for each node of the run. */
 enum { WORKER_BYTES = 32 << 20, NODE_BYTES = 512 << 10 };
 
-/* A worker keeps the files of so many of its nodes open, and has some temporary ones. */
-enum { NODE_FILES_MAX = 256, WORKER_FILES = 12, PROGRAM_FILES = 32 };
-
-static size_t count_nodes(const char *run)
-{
-    char *path = xprintf("%s/raw", run);
-    DIR *raw = opendir(path);
-    free(path);
-    if (!raw)
-        return 0;
-
-    size_t count = 0;
-    for (const struct dirent *entry = readdir(raw); entry; entry = readdir(raw))
-        if (text_ends_with(entry->d_name, ".stream"))
-            count++;
-
-    closedir(raw);
-    return count;
-}
+/* A node has a stream and a profile, and a worker some temporary files. */
+enum { NODE_FILES = 2, WORKER_FILES = 12, PROGRAM_FILES = 32 };
 
 static bool has_extrae_trace(const char *run)
 {
@@ -55,9 +36,10 @@ static uint64_t allow_open_files(void)
     return setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
 }
 
-static uint64_t files_needed(uint64_t threads, uint64_t nodes)
+/* The nodes' files stay open as long as they take no more than half of the limit. */
+static uint64_t files_needed(uint64_t threads, uint64_t nodes, uint64_t limit)
 {
-    return PROGRAM_FILES + threads * WORKER_FILES + MIN(nodes, threads * NODE_FILES_MAX);
+    return PROGRAM_FILES + threads * WORKER_FILES + MIN(nodes * NODE_FILES, limit / 2);
 }
 
 uint32_t timeline_count_threads(const struct timeline_input *input, uint32_t wanted)
@@ -66,7 +48,7 @@ uint32_t timeline_count_threads(const struct timeline_input *input, uint32_t wan
     bool has_trace = input->foreign != NULL;
     uint64_t nodes = 0;
     for (size_t i = 0; i < input->run_count; i++) {
-        nodes += count_nodes(input->runs[i]);
+        nodes += scan_run_count_files(input->runs[i]);
         has_trace |= has_extrae_trace(input->runs[i]);
     }
     if (has_trace || nodes <= 1)
@@ -80,7 +62,7 @@ uint32_t timeline_count_threads(const struct timeline_input *input, uint32_t wan
     threads = MIN(threads, in_memory);
 
     const uint64_t files = allow_open_files();
-    while (threads > 1 && files_needed(threads, nodes) > files)
+    while (threads > 1 && files_needed(threads, nodes, files) > files)
         threads--;
     return (uint32_t)MAX(threads, 1);
 }

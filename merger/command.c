@@ -74,10 +74,7 @@ static char *output_path(const struct merge_request *request, const struct model
 static int read_through(struct timeline *timeline, const struct workers *workers,
                         struct error *error)
 {
-    bool *nodes = model_nodes_of_worker(timeline_model(timeline), workers->rank);
-    const struct scope scope = {.nodes = nodes};
-    int result = workers->size > 1 ? timeline_rewind(timeline, &scope, error) : 0;
-    free(nodes);
+    int result = workers->size > 1 ? timeline_rewind_own(timeline, workers, error) : 0;
 
     struct event events[SOURCE_BATCH_MIN];
     for (size_t count = 1; result == 0 && count;)
@@ -100,8 +97,9 @@ static int write_trace(const struct merge_request *request, struct timeline *tim
     return format_write(request->format, timeline, path, workers, error);
 }
 
-static int add_filters(const struct merge_request *request, struct timeline *timeline,
-                       const struct workers *workers, struct error *error)
+/* It calls no collective, so it may fail on one worker alone. */
+static int add_asked_filters(const struct merge_request *request, struct timeline *timeline,
+                             const struct workers *workers, struct error *error)
 {
     if ((request->ranks || request->nodes) &&
         select_add_filter(timeline, request->ranks, request->nodes, error))
@@ -116,6 +114,15 @@ static int add_filters(const struct merge_request *request, struct timeline *tim
 
     if (request->curves &&
         mess_add_filter(timeline, request->curves, request->cpu_ghz, workers, error))
+        return -1;
+    return 0;
+}
+
+/* Collective. */
+static int add_filters(const struct merge_request *request, struct timeline *timeline,
+                       const struct workers *workers, struct error *error)
+{
+    if (workers_agree(workers, add_asked_filters(request, timeline, workers, error), error))
         return -1;
 
     const size_t rows_max = request->format->rows_max;
@@ -213,19 +220,19 @@ static int print_help_or_version(const struct merge_request *request)
     return fflush(stdout) || ferror(stdout) ? 1 : 0;
 }
 
-int merge_command(int argc, char **argv, struct workers workers)
+int merge_command(int argc, char **argv, const struct workers *workers)
 {
     struct merge_request request;
     struct error error = {""};
     if (merge_request_parse(&request, argc, argv, &error)) {
-        if (workers.rank == 0)
+        if (workers->rank == 0)
             fprintf(stderr, "uncover-merge: %s\nTry 'uncover-merge --help'.\n", error.text);
         return 2;
     }
     if (request.action == ASKS_HELP || request.action == ASKS_VERSION)
-        return workers.rank == 0 ? print_help_or_version(&request) : 0;
+        return workers->rank == 0 ? print_help_or_version(&request) : 0;
 
-    if (workers.rank > 0)
+    if (workers->rank > 0)
         atomic_output_delay_signals();
     signal(SIGXFSZ, SIG_IGN);
 
@@ -234,5 +241,5 @@ int merge_command(int argc, char **argv, struct workers workers)
     else
         scratch_keep_out_of_memory(request.input.run_count ? request.input.runs[0] : ".");
 
-    return run_workers(&request, &workers);
+    return run_workers(&request, workers);
 }

@@ -3,5 +3,5 @@
 
 #include "common/workers.h"
 
-/* Gives the exit status. */
-int merge_command(int argc, char **argv, struct workers workers);
+/* Collective. Gives the exit status. */
+int merge_command(int argc, char **argv, const struct workers *workers);

@@ -5,5 +5,5 @@ int main(int argc, char **argv)
 {
     if (!mpi_version_exec("uncover-merge", argv))
         return 0;
-    return merge_command(argc, argv, workers_alone);
+    return merge_command(argc, argv, &workers_alone);
 }

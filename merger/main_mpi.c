@@ -4,9 +4,5 @@
 
 int main(int argc, char **argv)
 {
-    const struct workers workers = workers_mpi_start(&argc, &argv);
-    const int status = merge_command(argc, argv, workers);
-
-    workers_mpi_finish();
-    return status;
+    return workers_mpi_run("uncover-merge", merge_command, argc, argv);
 }

@@ -4,9 +4,5 @@
 
 int main(int argc, char **argv)
 {
-    const struct workers workers = workers_mpi_start(&argc, &argv);
-    const int status = report_command(argc, argv, &workers);
-
-    workers_mpi_finish();
-    return status;
+    return workers_mpi_run("uncover-report", report_command, argc, argv);
 }

@@ -195,9 +195,9 @@ struct scope {
      * outlive the rewind. */
     const bool *nodes;
 
-    /* Whether each message also gives an EVENT_RECEIVE when it is received, wherever it was sent.
-     * That comes after its EVENT_MESSAGE and before any later event of its instant, so that it is
-     * inside the call that completes it. */
+    /* Whether each message between the scope's nodes also gives an EVENT_RECEIVE when it is
+     * received. That comes after its EVENT_MESSAGE and before any later event of its instant, so
+     * that it is inside the call that completes it. */
     bool receives;
 
     /* Whether EVENT_STARTED, EVENT_FINISHED and EVENT_ACCESS are wanted. */
@@ -214,8 +214,7 @@ struct source {
                 struct error *error);
 
     /* Goes back to the start. The source may ignore the scope, which the timeline enforces. To save
-     * work it may leave out the rows of other nodes, but with `receives` not their messages to the
-     * scope's nodes. It never gives an EVENT_RECEIVE itself. */
+     * work it may leave out the rows of other nodes. It never gives an EVENT_RECEIVE itself. */
     int (*rewind)(struct source *source, const struct scope *scope, struct error *error);
 
     void (*close)(struct source *source);

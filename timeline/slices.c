@@ -64,18 +64,6 @@ void slices_destroy(struct slices *slices)
     free(slices);
 }
 
-static int begin(struct slices *slices, struct error *error)
-{
-    bool *nodes = model_nodes_of_worker(slices->model, slices->workers->rank);
-    const struct scope scope = {.nodes = slices->workers->size > 1 ? nodes : NULL,
-                                .requests = slices->options.requests};
-    const int result = timeline_rewind(slices->timeline, &scope, error);
-
-    slices->has_begun = true;
-    free(nodes);
-    return result;
-}
-
 /* Moves the held events only when that gains as much room as they take. */
 static void make_room(struct slices *slices)
 {
@@ -103,8 +91,9 @@ static bool holds_enough(const struct slices *slices)
 /* Gives the latest horizon that this worker can serve, or FAILED. */
 static uint64_t read_on(struct slices *slices, struct error *error)
 {
-    if (!slices->has_begun && begin(slices, error))
+    if (!slices->has_begun && timeline_rewind_own(slices->timeline, slices->workers, error))
         return FAILED;
+    slices->has_begun = true;
 
     while (!slices->has_ended && !holds_enough(slices)) {
         make_room(slices);

@@ -11,7 +11,6 @@ struct slices_options {
      * and the EVENT_RECEIVEs of its rows. All are in the order in which one worker would get them.
      */
     bool receives;
-    bool requests; /* as in struct scope */
     size_t events; /* about how many a worker holds at a time; 0 for the default */
 };
 

@@ -65,6 +65,17 @@ int timeline_rewind(struct timeline *timeline, const struct scope *scope, struct
     return timeline->scoped->rewind(timeline->scoped, scope, error);
 }
 
+int timeline_rewind_own(struct timeline *timeline, const struct workers *workers,
+                        struct error *error)
+{
+    bool *nodes = model_nodes_of_worker(timeline_model(timeline), workers->rank);
+    const struct scope scope = {.nodes = workers->size > 1 ? nodes : NULL};
+    const int result = timeline_rewind(timeline, &scope, error);
+
+    free(nodes);
+    return result;
+}
+
 void timeline_end_reading(struct timeline *timeline)
 {
     for (; timeline->source_count; timeline->source_count--)

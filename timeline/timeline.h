@@ -55,6 +55,10 @@ MUST_CHECK int timeline_read(struct timeline *timeline, struct event *events, si
 MUST_CHECK int timeline_rewind(struct timeline *timeline, const struct scope *scope,
                                struct error *error);
 
+/* The same for the nodes of this worker, without receives. */
+MUST_CHECK int timeline_rewind_own(struct timeline *timeline, const struct workers *workers,
+                                   struct error *error);
+
 /* Gives back the memory of the importers and filters. After this only the model can be used. */
 void timeline_end_reading(struct timeline *timeline);
 

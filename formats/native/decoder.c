@@ -553,10 +553,10 @@ struct decoder *decoder_create(const struct run_layout *layout, const struct nod
                                 .threads = xcalloc(layout->thread_count, sizeof *decoder->threads),
                                 .details = details_create(layout, clocks, matching, model)};
 
-    bool *reads_node = matching_nodes_to_read(matching, layout, scope);
     for (size_t i = 0; i < layout->thread_count; i++) {
         const struct run_thread *source = &layout->threads[i];
-        if (!reads_node[source->node])
+        const bool is_wanted = !scope->nodes || scope->nodes[layout->model_nodes[source->node]];
+        if (!is_wanted || !scan_is_own(layout->scan, source->node))
             continue;
 
         decoder->threads[i] = (struct thread){.row = source->row,
@@ -567,8 +567,6 @@ struct decoder *decoder_create(const struct run_layout *layout, const struct nod
         cursor_open(&decoder->threads[i].cursor, layout, source, clocks);
         heap_push(&decoder->heap, (struct heap_entry){0, i});
     }
-
-    free(reads_node);
     return decoder;
 }
 

@@ -5,7 +5,7 @@
 
 struct decoder;
 
-/* It reads only the nodes that the scope needs. The other arguments must outlive it. */
+/* It reads only this worker's nodes in the scope. The other arguments must outlive it. */
 struct decoder *decoder_create(const struct run_layout *layout, const struct node_clock *clocks,
                                const struct matching *matching, const struct model *model,
                                const struct scope *scope);

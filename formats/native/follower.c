@@ -207,7 +207,7 @@ int follower_read(struct follower *follower, struct event *events, size_t capaci
 
 enum follower_growth follower_extend(struct follower *follower)
 {
-    if (scan_run_has_new_files(follower->scan, follower->directory) ||
+    if (scan_run_count_files(follower->directory) != follower->scan->node_count ||
         !scan_extend(follower->scan, &follower->model))
         return FOLLOWER_CHANGED;
 

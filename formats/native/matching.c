@@ -11,8 +11,14 @@ struct backward {
     uint64_t count, ns;
 };
 
+/* Each pair of nodes with a message from one of this worker's to the other. */
+struct flight_list {
+    struct flight *at;
+    size_t count;
+};
+
 /* On one node only threads that race on one tag can be paired backward, which is no clock error. */
-static void time_flights_from(struct matching *matching, const struct run_layout *layout,
+static void time_flights_from(struct flight_list *flights, const struct run_layout *layout,
                               struct match_reader *reader, const struct node_clock *clocks,
                               struct backward *backward)
 {
@@ -33,26 +39,26 @@ static void time_flights_from(struct matching *matching, const struct run_layout
 
         const uint32_t known = index_find(&indexes, to);
         if (known == NONE) {
-            index_put(&indexes, to, matching->flight_count);
-            *APPEND(matching->flights, matching->flight_count) = (struct flight){from, to, ns};
-        } else if (ns < matching->flights[known].shortest_ns) {
-            matching->flights[known].shortest_ns = ns;
+            index_put(&indexes, to, flights->count);
+            *APPEND(flights->at, flights->count) = (struct flight){from, to, ns};
+        } else if (ns < flights->at[known].shortest_ns) {
+            flights->at[known].shortest_ns = ns;
         }
     }
     map_clear(&indexes);
 }
 
 /* Collective. */
-static struct backward time_flights(struct matching *matching, const struct run_layout *layout,
+static struct backward time_flights(struct flight_list *flights, const struct run_layout *layout,
                                     struct matches *matches, const struct node_clock *clocks)
 {
     const struct scan *scan = layout->scan;
     struct backward backward = {0};
-    matching->flight_count = 0;
+    flights->count = 0;
 
     for (uint32_t node = 0; scan->node_count > 1 && node < scan->node_count; node++) {
         struct match_reader reader = match_reader_open(matches, node);
-        time_flights_from(matching, layout, &reader, clocks, &backward);
+        time_flights_from(flights, layout, &reader, clocks, &backward);
         match_reader_close(&reader);
     }
 
@@ -62,11 +68,11 @@ static struct backward time_flights(struct matching *matching, const struct run_
 }
 
 /* Collective. */
-static bool delay_nodes(const struct matching *matching, const struct workers *workers,
+static bool delay_nodes(const struct flight_list *flights, const struct workers *workers,
                         struct run_clocks *clocks, struct model *model)
 {
     struct parcel mine = {0}, joined = {0};
-    parcel_put(&mine, matching->flights, matching->flight_count * sizeof *matching->flights);
+    parcel_put(&mine, flights->at, flights->count * sizeof *flights->at);
 
     struct parcel *all = workers_share(workers, &mine);
     for (uint32_t worker = 0; worker < workers->size; worker++)
@@ -177,9 +183,11 @@ struct matching *matching_create(const struct run_layout *layout, const struct s
     matching->matches = with_messages ? survey->matches : NULL;
     matching->ends = xcalloc(layout->thread_count, sizeof *matching->ends);
 
-    struct backward backward = time_flights(matching, layout, survey->matches, clocks->nodes);
-    if (backward.count && clocks->may_delay && delay_nodes(matching, scan->workers, clocks, model))
-        backward = time_flights(matching, layout, survey->matches, clocks->nodes);
+    struct flight_list flights = {0};
+    struct backward backward = time_flights(&flights, layout, survey->matches, clocks->nodes);
+    if (backward.count && clocks->may_delay && delay_nodes(&flights, scan->workers, clocks, model))
+        backward = time_flights(&flights, layout, survey->matches, clocks->nodes);
+    free(flights.at);
 
     for (size_t i = 0; i < layout->thread_count; i++) {
         const struct run_thread *thread = &layout->threads[i];
@@ -203,22 +211,5 @@ void matching_destroy(struct matching *matching)
         return;
 
     free(matching->ends);
-    free(matching->flights);
     free(matching);
-}
-
-bool *matching_nodes_to_read(const struct matching *matching, const struct run_layout *layout,
-                             const struct scope *scope)
-{
-    bool *reads = xcalloc(layout->scan->node_count, sizeof *reads);
-    for (uint32_t i = 0; i < layout->scan->node_count; i++)
-        reads[i] =
-            scan_is_own(layout->scan, i) && (!scope->nodes || scope->nodes[layout->model_nodes[i]]);
-
-    for (size_t i = 0; scope->nodes && scope->receives && i < matching->flight_count; i++) {
-        const struct flight *flight = &matching->flights[i];
-        if (scope->nodes[layout->model_nodes[flight->to]])
-            reads[flight->from] = true;
-    }
-    return reads;
 }

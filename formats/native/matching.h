@@ -22,10 +22,6 @@ struct matching {
     struct run_names *names; /* the survey's */
     struct matches *matches; /* the survey's; NULL if messages are not wanted */
     struct thread_end *ends; /* by thread */
-
-    /* Each pair of nodes with a message from one of this worker's to the other. */
-    struct flight *flights;
-    size_t flight_count;
 };
 
 /* Collective. The survey must outlive it, and have matches if there are several nodes. Where
@@ -34,8 +30,3 @@ struct matching *matching_create(const struct run_layout *layout, const struct s
                                  struct run_clocks *clocks, struct model *model,
                                  bool with_messages);
 void matching_destroy(struct matching *matching);
-
-/* For each node of the scan, whether this worker has it and the scope wants its rows, or the
- * receives of messages that it sent. The caller frees it. */
-bool *matching_nodes_to_read(const struct matching *matching, const struct run_layout *layout,
-                             const struct scope *scope);

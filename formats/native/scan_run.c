@@ -34,14 +34,14 @@ static int list_files(const char *directory, struct parcel *paths, struct error 
     return count;
 }
 
-bool scan_run_has_new_files(const struct scan *scan, const char *directory)
+size_t scan_run_count_files(const char *directory)
 {
     struct parcel paths = {0};
     struct error error;
     const int count = list_files(directory, &paths, &error);
 
     parcel_clear(&paths);
-    return count != (int)scan->node_count;
+    return (size_t)MAX(count, 0);
 }
 
 uint32_t scan_run_peek_job_size(const char *directory)
@@ -271,7 +271,7 @@ static int compare_lists(const struct workers *workers, struct parcel paths, str
         hash = hash_text(hash, parcel_take_text(&paths));
 
     int result = 0;
-    if (workers_least(workers, hash) != hash)
+    if (!workers_are_equal(workers, hash))
         result = error_set(error, "the ranks read different data: each must find the same files, "
                                   "on a shared file system");
     return workers_agree(workers, result, error);

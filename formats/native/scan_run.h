@@ -8,8 +8,8 @@
  * failure all workers get NULL, as from workers_agree. */
 struct scan *scan_run(const struct timeline_input *input, struct model *model, struct error *error);
 
-/* Whether the scan's one directory has other stream files by now. */
-bool scan_run_has_new_files(const struct scan *scan, const char *directory);
+/* How many stream files the run directory has now; 0 if it cannot be read. */
+size_t scan_run_count_files(const char *directory);
 
 /* As scan_peek_job_size, for the directory's first file. */
 uint32_t scan_run_peek_job_size(const char *directory);

@@ -215,7 +215,7 @@ static int compare_models(const struct model *model, const char *header,
         digest = hash_mix(digest, counts[i]);
 
     int result = 0;
-    if (workers_least(workers, digest) != digest)
+    if (!workers_are_equal(workers, digest))
         result = error_set(error, "the ranks read different data: each must see all of the run, "
                                   "and the job must have ended. Or merge without MPI");
     return workers_agree(workers, result, error);

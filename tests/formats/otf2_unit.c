@@ -103,17 +103,17 @@ TEST(communicators_are_told_apart)
     assert_int_not_equal(barriers[2].collective.communicator, barriers[3].collective.communicator);
 }
 
-TEST(one_node_gets_its_calls_and_the_messages_sent_to_it)
+TEST(one_node_gets_its_calls_and_the_whole_gets_receives)
 {
     const struct model *model = timeline_model(*state);
     bool nodes[2] = {false};
     nodes[model->rows[1].node] = true;
-    const struct scope scope = {.nodes = nodes, .receives = true};
+    const struct scope scope = {.nodes = nodes};
 
     static struct event events[EVENTS_MAX];
     assert_int_equal(read_kind(*state, scope, EVENT_ENTER, events), 4);
     assert_int_equal(read_kind(*state, scope, EVENT_MESSAGE, events), 0);
-    assert_int_equal(read_kind(*state, scope, EVENT_RECEIVE, events), 2);
+    assert_int_equal(read_kind(*state, (struct scope){.receives = true}, EVENT_RECEIVE, events), 2);
 
     assert_int_equal(events[0].time, 210);
     assert_int_equal(events[0].row, 1);
@@ -165,7 +165,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rows_have_the_ranks_of_the_list),
         cmocka_unit_test(communicators_are_told_apart),
-        cmocka_unit_test(one_node_gets_its_calls_and_the_messages_sent_to_it),
+        cmocka_unit_test(one_node_gets_its_calls_and_the_whole_gets_receives),
         cmocka_unit_test(a_spool_merges_shifted_queues_twice),
     };
     return cmocka_run_group_tests(tests, open_archive, close_archive);

@@ -136,10 +136,11 @@ TEST(a_second_reading_gives_the_same_ranks_communicators_and_receives)
     assert_non_null(timeline);
     assert_int_equal(timeline_model(timeline)->rows[1].rank, 1);
 
-    const struct scope scope = {.nodes = (bool[]){false, true}, .receives = true};
-    const enum event_kind kinds[] = {EVENT_SAMPLE, EVENT_ENTER,      EVENT_COLLECTIVE, EVENT_LEAVE,
-                                     EVENT_ENTER,  EVENT_COLLECTIVE, EVENT_RECEIVE,    EVENT_LEAVE};
-    enum { SAMPLE = 0, FIRST_BARRIER = 2, SECOND_BARRIER = 5, RECEIVE = 6 };
+    const struct scope scope = {.receives = true};
+    const enum event_kind kinds[] = {EVENT_SAMPLE,  EVENT_ENTER,   EVENT_COLLECTIVE,
+                                     EVENT_LEAVE,   EVENT_ENTER,   EVENT_COLLECTIVE,
+                                     EVENT_MESSAGE, EVENT_RECEIVE, EVENT_LEAVE};
+    enum { SAMPLE = 0, FIRST_BARRIER = 2, SECOND_BARRIER = 5, RECEIVE = 7 };
 
     for (int reading = 0; reading < 2; reading++) {
         static struct event events[SOURCE_BATCH_MIN];

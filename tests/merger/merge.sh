@@ -69,17 +69,15 @@ test_mpich_ranks_write_the_same_bytes() {
 test_ranks_that_see_different_data_write_no_trace() {
     mpi_leaks
     generate run 2 1 2000
-    generate longer 2 1 2001
     for n in 0 1; do
-        mkdir -p node$n/raw
-        cp run/raw/n$n.stream node$n/raw
+        mkdir -p node$n/run/raw
+        cp run/raw/n$n.stream node$n/run/raw
     done
-    for pair in node0:node1 run:longer; do
-        status 1 timeout 120 "$MPIRUN" -np 1 uncover-merge "${pair%:*}" -o t.prv : \
-            -np 1 uncover-merge "${pair#*:}" -o t.prv
-        same "$(grep -c 'the ranks read different data' err)" 1
-        same "$(find . -name 't.*')" ""
-    done
+
+    status 1 timeout 120 "$MPIRUN" -np 1 env -C node0 uncover-merge run -o t.prv : \
+        -np 1 env -C node1 uncover-merge run -o t.prv
+    same "$(grep -c 'the ranks read different data' err)" 1
+    same "$(find . -name 't.*')" ""
 }
 
 test_a_window_between_samples_is_not_blamed_on_the_counters() {

@@ -83,4 +83,24 @@ test_a_worker_that_cannot_write_ends_all_with_one_message() {
     diff -r before traces
 }
 
+test_ranks_with_different_arguments_are_refused() {
+    mpi_leaks
+    generate run 2 1 10
+    status 2 timeout 120 "$MPIRUN" -np 1 uncover-merge run : -np 1 uncover-merge run --to never
+    same "$(grep '^uncover' err)" 'uncover-merge: all ranks must be given the same arguments'
+}
+
+# The next filter, which makes threads share rows, is collective.
+test_curves_that_one_rank_lacks_end_all_with_one_message() {
+    mpi_leaks
+    dimension run ended-threads 66000
+    small_curves
+    mkdir elsewhere
+
+    local merge=(uncover-merge "$PWD/run" --curves curves --cpu-ghz 2)
+    status 1 timeout 120 "$MPIRUN" -np 1 "${merge[@]}" : -np 1 env -C elsewhere "${merge[@]}"
+    same "$(grep -c '^uncover' err)" 1
+    has err '^uncover-merge: .*curves'
+}
+
 run_tests

@@ -76,10 +76,11 @@ test_a_rank_that_fails_gives_one_message_and_leaves_the_earlier_page() {
     mpi_leaks
     generate run 2 1 50
     echo earlier >page.html
+    mkdir elsewhere
     status 1 timeout 120 "$MPIRUN" -np 1 uncover-report run --html page.html : \
-        -np 1 uncover-report absent --html page.html
+        -np 1 env -C elsewhere uncover-report run --html page.html
     same "$(grep -c '^uncover-report:' err)" 1
-    has err 'absent is not a run directory'
+    has err 'run is not a run directory'
     same "$(cat page.html*)" earlier
 }
 

@@ -141,8 +141,12 @@ static void assert_gives_its_share(struct timeline *timeline, struct events whol
     size_t count = 0;
 
     for (const struct event *event = whole.at; event < whole.at + whole.count; event++) {
-        if ((scope->nodes && !scope->nodes[model->rows[event->row].node]) ||
-            (event->kind == EVENT_RECEIVE && !scope->receives))
+        if (scope->nodes && !scope->nodes[model->rows[event->row].node])
+            continue;
+        if (event->kind == EVENT_RECEIVE && !scope->receives)
+            continue;
+        if (event->kind == EVENT_RECEIVE && scope->nodes &&
+            !scope->nodes[model->rows[event->receive.from].node])
             continue;
 
         assert_true(count < part.count);
@@ -279,7 +283,6 @@ TEST(a_part_of_a_run_reads_only_the_files_that_it_needs)
     assert_int_equal(truncate(path, 0), 0);
     free(path);
 
-    /* Node 1 has its messages from node 0, and node 2 from node 1. */
     assert_gives_its_share(timeline, whole,
                            &(struct scope){.nodes = (bool[NODES]){[1] = true}, .receives = false});
     assert_gives_its_share(timeline, whole,

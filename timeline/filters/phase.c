@@ -34,9 +34,7 @@ static void take_event(struct search *search, const struct event *event)
 static int find_stretches(struct search *search, struct timeline *timeline,
                           const struct workers *workers, struct error *error)
 {
-    bool *nodes = model_nodes_of_worker(timeline_model(timeline), workers->rank);
-    int result = timeline_rewind(timeline, &(struct scope){.nodes = nodes}, error);
-    free(nodes);
+    int result = timeline_rewind_own(timeline, workers, error);
 
     struct event *events = xcalloc(SOURCE_BATCH_MIN, sizeof *events);
     for (size_t count = 1; !result && count;) {

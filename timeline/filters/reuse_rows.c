@@ -51,12 +51,10 @@ static void extend_life(struct life *lives, const struct event *event)
     life->end = MAX(life->end, event->kind == EVENT_STATE ? event->state.end : event->time);
 }
 
-static int read_own_lives(struct timeline *timeline, uint32_t worker, struct life *lives,
-                          struct error *error)
+static int read_own_lives(struct timeline *timeline, const struct workers *workers,
+                          struct life *lives, struct error *error)
 {
-    bool *nodes = model_nodes_of_worker(timeline_model(timeline), worker);
-    int result = timeline_rewind(timeline, &(struct scope){.nodes = nodes}, error);
-    free(nodes);
+    int result = timeline_rewind_own(timeline, workers, error);
 
     struct event events[SOURCE_BATCH_MIN];
     for (size_t count = 1; result == 0 && count;) {
@@ -92,7 +90,7 @@ static struct life *find_lives(struct timeline *timeline, const struct workers *
     for (uint32_t i = 0; i < model->row_count; i++)
         lives[i] = (struct life){.begin = UINT64_MAX, .row = i};
 
-    if (workers_agree(workers, read_own_lives(timeline, workers->rank, lives, error), error)) {
+    if (workers_agree(workers, read_own_lives(timeline, workers, lives, error), error)) {
         free(lives);
         return NULL;
     }

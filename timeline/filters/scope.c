@@ -64,10 +64,11 @@ static int scope_read(struct source *source, struct event *events, size_t capaci
         }
 
         const struct event event = lookahead_take(&filter->input);
-        if (is_wanted(filter, &event))
-            events[(*count)++] = event;
-        if (filter->wants_receives && event.kind == EVENT_MESSAGE &&
-            filter->wanted_rows[event.message.to]) {
+        if (!is_wanted(filter, &event))
+            continue;
+
+        events[(*count)++] = event;
+        if (event.kind == EVENT_MESSAGE && filter->wanted_rows[event.message.to]) {
             const struct event receive = event_receive_of(&event);
             event_queue_push(&filter->receives, &receive);
         }
