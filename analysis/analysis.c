@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "analysis/prefetch.h"
 #include "timeline/read_ahead.h"
 #include "timeline/slices.h"
 
@@ -275,7 +276,13 @@ static inline void prefetch(const struct analysis *analysis, const struct event 
     if (later_row == NONE || sooner_row == NONE)
         return;
 
-    __builtin_prefetch(&analysis->threads[later_row]);
+    /* A row mostly has several events at once. */
+    if (later_row == event[2 * PREFETCH_DISTANCE - 1].row &&
+        sooner_row == event[PREFETCH_DISTANCE - 1].row)
+        return;
+
+    __builtin_prefetch(&analysis->input.model->rows[later_row]);
+    prefetch_bytes(&analysis->threads[later_row], sizeof *analysis->threads);
     __builtin_prefetch(analysis->threads[sooner_row].frames);
     for (const struct receiver *to = analysis->prefetchers; to->state; to++)
         to->prefetch(to->state, later_row, sooner_row);

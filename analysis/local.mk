@@ -3,7 +3,8 @@ libanalysis_a_SOURCES = analysis/amounts.c analysis/amounts.h analysis/analysis.
 	analysis/analysis.h analysis/cell_text.c analysis/cell_text.h analysis/layout.c \
 	analysis/layout.h analysis/pass.h analysis/passes.def analysis/quality.c analysis/quality.h \
 	analysis/fixed_sum.h analysis/rates.c analysis/rates.h analysis/sparse.c analysis/sparse.h \
-	analysis/table.c analysis/table.h analysis/thread_tracker.c analysis/thread_tracker.h
+	analysis/table.c analysis/table.h analysis/thread_tracker.c analysis/thread_tracker.h \
+	analysis/prefetch.h
 
 libanalysis_a_SOURCES += analysis/passes/region_attribution.c \
 	analysis/passes/estimates.c \
@@ -34,7 +35,7 @@ libanalysis_a_SOURCES += analysis/passes/messages.c analysis/passes/waits.c \
 	analysis/waits/message_tracker.c analysis/waits/message_tracker.h \
 	analysis/waits/open_call.c analysis/waits/open_call.h analysis/waits/path.c \
 	analysis/waits/path.h analysis/waits/polls.h analysis/waits/pool.c analysis/waits/pool.h \
-	analysis/waits/prefetch.h analysis/waits/replay.c analysis/waits/replay.h \
+	analysis/waits/replay.c analysis/waits/replay.h \
 	analysis/waits/rounds.c analysis/waits/rounds.h analysis/waits/steps.c \
 	analysis/waits/steps.h analysis/waits/teams.c analysis/waits/teams.h \
 	analysis/waits/wait_findings.c analysis/waits/wait_findings.h analysis/waits/wait_sums.c \

@@ -125,6 +125,11 @@ uint32_t nestings_find(struct nestings *nestings, uint32_t row, uint32_t depth)
     return own->of_frame[depth - 1];
 }
 
+void nestings_prefetch(const struct nestings *nestings, uint32_t row)
+{
+    __builtin_prefetch(&nestings->of_thread[row]);
+}
+
 void nestings_enter(struct nestings *nestings, uint32_t row)
 {
     struct thread_nestings *const own = &nestings->of_thread[row];

@@ -21,4 +21,6 @@ uint32_t nestings_find(struct nestings *nestings, uint32_t row, uint32_t depth);
 /* Must be told of every EVENT_ENTER. */
 void nestings_enter(struct nestings *nestings, uint32_t row);
 
+void nestings_prefetch(const struct nestings *nestings, uint32_t row);
+
 struct nesting nestings_get(const struct nestings *nestings, uint32_t number);

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "analysis/prefetch.h"
+
 enum { REGION_ACCOUNTS_MAX = 1 << 19, NODE_ACCOUNTS_MIN = 1 << 10 };
 
 /* Each thread of an Extrae trace starts with this event. */
@@ -419,6 +421,13 @@ void accounts_take_address(void *state, const struct event *event)
         rank->sampled_ns += ns;
     else if (thread->tid != thread->pid)
         rank->unseen_ns += ns;
+}
+
+void accounts_prefetch(const void *state, uint32_t later_row, uint32_t sooner_row)
+{
+    const struct accounts *const accounts = state;
+    prefetch_bytes(&accounts->threads[later_row], sizeof *accounts->threads);
+    __builtin_prefetch(rank_of(accounts, sooner_row));
 }
 
 void accounts_pack(const void *state, struct parcel *parcel)

@@ -83,6 +83,7 @@ void accounts_take_tally(void *state, const struct event *event);
 void accounts_take_value(void *state, const struct event *event);
 void accounts_take_address(void *state, const struct event *event);
 void accounts_take_span(void *state, const struct span *span);
+void accounts_prefetch(const void *state, uint32_t later_row, uint32_t sooner_row);
 void accounts_pack(const void *state, struct parcel *parcel);
 void accounts_join(void *state, struct parcel *parcel);
 

@@ -277,6 +277,14 @@ static void take_sample(void *state, const struct event *event)
     attributor_end_interval(attribution->attributor, &counted);
 }
 
+static void prefetch(const void *state, uint32_t later_row, uint32_t sooner_row)
+{
+    const struct attribution *const attribution = state;
+    (void)sooner_row;
+    __builtin_prefetch(&attribution->threads[later_row]);
+    nestings_prefetch(attribution->nestings, later_row);
+}
+
 static void finish(void *state)
 {
     const struct attribution *const attribution = state;
@@ -412,6 +420,7 @@ const struct pass region_attribution_pass = {
     .destroy = destroy,
     .take = {[EVENT_ENTER] = take_entry, [EVENT_PLACE] = take_place, [EVENT_SAMPLE] = take_sample},
     .take_span = take_span,
+    .prefetch = prefetch,
     .finish = finish,
     .pack = pack,
     .join = join,

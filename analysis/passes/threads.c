@@ -189,6 +189,7 @@ const struct pass threads_pass = {
              [EVENT_ADDRESS] = accounts_take_address,
              [EVENT_VALUE] = accounts_take_value},
     .take_span = accounts_take_span,
+    .prefetch = accounts_prefetch,
     .pack = accounts_pack,
     .join = accounts_join,
     .fill = fill,

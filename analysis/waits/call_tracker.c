@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "analysis/prefetch.h"
 #include "analysis/waits/message_tracker.h"
-#include "analysis/waits/prefetch.h"
 
 struct tracked_thread {
     struct thread_window window;

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "analysis/prefetch.h"
 #include "analysis/sparse.h"
-#include "analysis/waits/prefetch.h"
 
 /* The threads share this many entries of history, and as many parts of paths. */
 enum { ENTRIES_IN_ALL = 1 << 19, ENTRIES_MIN = 16, PATH_MAX_PARTS = 256 };

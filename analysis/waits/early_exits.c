@@ -2,11 +2,14 @@
 
 #include <stdlib.h>
 
+/* In place of an entrant's index. */
+#define REPLAYED SIZE_MAX
+
 /* A member that has left in this slice, and the best answer for it so far. */
 struct leaver {
     struct member *member;
     struct entry partner;
-    size_t entrant; /* the partner's index on its worker, or SIZE_MAX if it has been replayed */
+    size_t entrant; /* the partner's index on its worker, or REPLAYED */
 };
 
 /* A member of this worker whose entry the replay has yet to come to. */
@@ -16,6 +19,8 @@ struct entrant {
     struct member *member;
 };
 
+/* The records of the three exchanges. `leaver` and `entrant` are indices, each on its own worker.
+ */
 struct question {
     uint64_t round, entered, left;
     size_t leaver, worker;
@@ -74,7 +79,7 @@ static void ask(struct early_exits *exits, size_t index)
     /* A partner that has been replayed was the last so far, and so all workers have its arrival. */
     if (round->last.is_known && round->last.time > member->entered) {
         leaver->partner = (struct entry){.time = round->last.time, .row = round->last.row};
-        leaver->entrant = SIZE_MAX;
+        leaver->entrant = REPLAYED;
     }
 
     const struct question question = {.round = round->id,
@@ -190,7 +195,7 @@ static void choose_partner(struct early_exits *exits, const struct leaver *leave
                                   .exit = {.time = member->left, .row = member->row}};
     member->awaited = add_flight(exits, leaver->partner, choice.exit);
 
-    if (leaver->entrant == SIZE_MAX) {
+    if (leaver->entrant == REPLAYED) {
         arrival_copy(&member->awaited->arrivals[END_SEND], &member->round->last);
         return;
     }

@@ -28,7 +28,7 @@ struct series {
     size_t count, capacity;
     uint64_t base;
 
-    size_t window;
+    size_t window; /* the most calls that a participant proposes at once */
     bool is_proposing, has_proposals;
     size_t first_proposed; /* an index in `rounds`, as is the next */
     size_t limit;          /* from here on some worker has calls that it has not proposed */

@@ -137,6 +137,7 @@ void message_tracker_advance(struct message_tracker *tracker, uint64_t now)
     post_before(tracker, (struct heap_entry){.time = now, .index = FOR_RECEIVER});
 }
 
+/* Of the messages that share a flight, only the first adds its arrival. */
 static void send_first(struct message_tracker *tracker, struct open_call *call,
                        struct flight *flight)
 {
@@ -188,6 +189,7 @@ static void forget_outdone_past(struct flight *earlier, const struct flight *lat
     }
 }
 
+/* Notes a message that its receiver may be waiting for, and whose arrival would need a past. */
 static void expect_message(struct message_tracker *tracker, struct flight *flight)
 {
     struct open_call *const call = &tracker->calls[flight->arrivals[END_POSTING].row];

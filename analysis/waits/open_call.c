@@ -131,6 +131,8 @@ void open_call_await_partners(struct open_call *call, struct flights *flights)
         await(call, flights, call->latest_posting);
 }
 
+/* Whether the call is taken to have waited for the postings that came while it ran. doc/waits.md
+ * has the rule. */
 static bool completes_sends(const struct open_call *call)
 {
     if (!call->has_received)

@@ -22,13 +22,13 @@ struct open_call {
     struct stretch polls; /* before it */
 
     struct member *member;       /* if it is a blocking collective */
-    struct need *needs, *latest; /* a list, and one of it */
+    struct need *needs, *latest; /* a list, and the one of it whose partner came last */
 
     /* A trace does not say which call completes a nonblocking send, so this one only may. */
     struct need *postings, *latest_posting;
 
     /* For message_tracker.c. `incoming` is the latest message that it may be waiting for, until
-     * that is received; or NULL. */
+     * that is received; or NULL. It is no reference. */
     struct flight *incoming;
     bool has_partners_in_slice;
 

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "analysis/prefetch.h"
 #include "analysis/sparse.h"
-#include "analysis/waits/prefetch.h"
 
 /* A thread that ran far ahead would leave the pasts of all its messages in memory at once. */
 enum { ACTIONS_IN_TURN = 64 };
@@ -163,6 +163,7 @@ static void prefetch_next(const struct replay *replay)
     __builtin_prefetch(queues[sooner_row].first);
     prefetch_bytes(&replay->callers[later_row], sizeof *replay->callers);
     causes_prefetch(replay->context.causes, later_row, sooner_row);
+    wait_sums_prefetch(replay->context.waits, later_row, sooner_row);
 }
 
 /* Goes on until no thread of any worker can. Gives the earliest time at which a call that is held

@@ -2,9 +2,9 @@
  * take on an ideal network. It keeps only the operations that are open.
  *
  * While a slice's events come, call_tracker.c turns them into actions. At its end membership.c
- * matches the collectives, and then each thread goes through its actions, in caller.c, until it
- * needs an arrival that has not come. Workers exchange the arrivals until none can go on.
- * doc/waits.md has the method. */
+ * and early_exits.c match the collectives, and then each thread goes through its actions, in
+ * caller.c, until it needs an arrival that has not come. Workers exchange the arrivals until none
+ * can go on. doc/waits.md has the method. */
 #pragma once
 
 #include "analysis/waits/call_tracker.h"

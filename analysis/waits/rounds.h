@@ -27,7 +27,7 @@ struct attendance {
     uint64_t first_entered_ns;
     uint64_t entered_sum_ns; /* modulo 2^64 */
     uint64_t first_left_ns;
-    uint64_t first_left_needing_all_ns;
+    uint64_t first_left_needing_all_ns; /* the same, of the members with `needs_all` */
 };
 
 extern const struct attendance no_attendance;
@@ -39,14 +39,15 @@ struct round {
     uint64_t id; /* 0 while it is only proposed */
     const struct team *team;
     enum call_role role;
-    struct attendance attendance, proposed;
+    struct attendance attendance; /* of its members, on all workers */
+    struct attendance proposed;   /* of the calls that have yet to be accepted */
 
     uint32_t references;
     uint32_t own_present; /* members of this worker that it has now */
     struct arrival last, root;
     uint32_t own_arrived, arrived;       /* in the replay */
     uint64_t own_ideal_time, ideal_time; /* the latest of those */
-    uint32_t *blocked_rows;
+    uint32_t *blocked_rows;              /* to be woken when an arrival comes */
     size_t blocked_count;
 };
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "analysis/prefetch.h"
 #include "analysis/sparse.h"
 
 /* The processes share the former. With one more than the latter, a thread's array is just full. */
@@ -48,6 +49,15 @@ void wait_sums_add(struct wait_sums *sums, const struct wait *wait)
                                                .detail = sums->model->rows[wait->for_row].rank,
                                                .amount = wait->ns,
                                                .extra = 1});
+}
+
+void wait_sums_prefetch(const struct wait_sums *sums, uint32_t later_row, uint32_t sooner_row)
+{
+    prefetch_bytes(&sums->of_row[later_row], sizeof *sums->of_row);
+
+    const struct bounded_sums *const own = &sums->of_row[sooner_row];
+    if (own->count)
+        prefetch_bytes(own->all, MIN(own->count, WAITS_OF_THREAD_MIN) * sizeof *own->all);
 }
 
 void wait_sums_pack(const struct wait_sums *sums, struct parcel *parcel)

@@ -27,6 +27,9 @@ void wait_sums_destroy(struct wait_sums *sums);
 
 void wait_sums_add(struct wait_sums *sums, const struct wait *wait);
 
+/* See struct pass. */
+void wait_sums_prefetch(const struct wait_sums *sums, uint32_t later_row, uint32_t sooner_row);
+
 void wait_sums_pack(const struct wait_sums *sums, struct parcel *parcel);
 void wait_sums_join(struct wait_sums *sums, struct parcel *parcel);
 
