@@ -143,10 +143,10 @@ static void find_frame_index(struct elf_image *image)
  * tools such as Valgrind, is compressed, and all the tracer's wrappers are one unit. */
 static bool wants_lines(const char *path)
 {
-    const char *c_library = "*/@(libc|libm|libmvec|libpthread|ld|ld64|ld-linux*)@(.so.*|-2.*.so)";
+    const char *c_library = "@(libc|libm|libmvec|libpthread|ld|ld64|ld-linux*)@(.so.*|-2.*.so)";
     const char *tracer = "*/libexec/uncover/*.so";
 
-    return fnmatch(c_library, path, FNM_EXTMATCH) && fnmatch(tracer, path, 0);
+    return fnmatch(c_library, basename(path), FNM_EXTMATCH) && fnmatch(tracer, path, 0);
 }
 
 struct elf_image *elf_image_open(int fd, const char *path)

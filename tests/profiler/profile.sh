@@ -114,9 +114,10 @@ test_a_stripped_library_has_offsets_until_its_debug_file_is_found() {
 test_the_lines_of_the_c_library_are_not_read() {
     compile host host
     plugin in_system libm.so.99
-    plugin in_own libmine.so.1
+    mkdir ld-linux-study
+    plugin in_own ld-linux-study/libmine.so.1
 
-    profile ./host ./libm.so.99 ./libmine.so.1
+    profile ./host ./libm.so.99 ./ld-linux-study/libmine.so.1
     takes 120 address 'code == "in_system" && named && line !~ /plugin.c/'
     takes 120 address 'code == "in_own" && line ~ /plugin.c:6$/'
 }
