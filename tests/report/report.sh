@@ -427,6 +427,13 @@ for source in (["t.prv", "--curves", "curves", "--cpu-ghz", "2"], ["denied", "--
                 else:
                     assert abs(float(read[key]) - value) <= 1e-9 * abs(value), (name, key)
 assert filled == tables, tables - filled
+
+validator = jsonschema.Draft202012Validator(schema)
+for source in ("denied", "stencil", "profiled"):
+    validator.validate(json.loads(run("--json", "--summary", source)))
+del report["waits"]
+assert not validator.is_valid(report)
+
 samples = pandas.read_csv(io.StringIO(run("--csv", "samples", "t.prv")))
 assert list(samples[samples.socket == 0].read_gbs)[:2] == [0.64, 1.28], samples
 PYTHON
