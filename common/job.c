@@ -435,6 +435,16 @@ uint32_t job_allocated_nodes(void)
     return nodes;
 }
 
+uint64_t job_spare_ns(void)
+{
+    /* Older versions of Slurm do not set it. It lies in the past if the limit was raised. */
+    const uint64_t end_s = strtoull(text_of("SLURM_JOB_END_TIME"), NULL, 10);
+    const uint64_t now_s = clock_real_ns() / NS_PER_S;
+    if (end_s < now_s || end_s >= UINT64_MAX / NS_PER_S)
+        return UINT64_MAX;
+    return (end_s - now_s) * NS_PER_S / 4;
+}
+
 uint32_t job_allocated_cpus(void)
 {
     struct host_name host = job_host_name();

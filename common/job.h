@@ -61,6 +61,10 @@ bool job_command_leaves_host(char *const *command);
  * 0 if it does not, as far as can be seen from this host. It may read all of /proc. */
 uint32_t job_exit_timeout_s(void);
 
+/* How long the job may be held up without nearing its time limit, which its script may still need:
+ * a quarter of the time that is left. UINT64_MAX if that is unknown. */
+uint64_t job_spare_ns(void);
+
 enum { JOB_COMPONENTS_MAX = 128 }; /* Slurm's own limit */
 
 /* The components of the Slurm allocation: 1 unless it is heterogeneous. */

@@ -113,6 +113,18 @@ uint64_t space_in_memory(void)
     return space_min(left, left_of_limit(RLIMIT_DATA, "VmData:"));
 }
 
+void space_limit_own_growth(uint64_t bytes)
+{
+    struct rlimit limit;
+    const uint64_t used =
+        1024 * read_number("/proc/self", "status", "VmData:", SPACE_UNLIMITED / 1024);
+    if (getrlimit(RLIMIT_DATA, &limit))
+        return;
+
+    limit.rlim_cur = space_min(limit.rlim_cur, used + bytes);
+    setrlimit(RLIMIT_DATA, &limit);
+}
+
 uint64_t space_in_file_system(int fd, uint64_t memory_bytes)
 {
     struct statfs system;

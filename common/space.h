@@ -23,6 +23,10 @@ static inline uint64_t space_after(uint64_t total, uint64_t used)
  * count as free. */
 uint64_t space_in_memory(void);
 
+/* From now on this process fails to allocate once it has grown by so much. It then ends by itself,
+ * where the kernel would have killed it and a batch system would count that against the job. */
+void space_limit_own_growth(uint64_t bytes);
+
 /* What the file system of the open file has left. One that lies in memory has at most
  * `memory_bytes`. */
 uint64_t space_in_file_system(int fd, uint64_t memory_bytes);

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/space.h"
 #include "launcher/archive.h"
 #include "launcher/command/environment.h"
 #include "launcher/command/interrupt.h"
@@ -120,7 +121,8 @@ static void print_answers(const struct run_info *run, bool tries_report, uint64_
 
     if (result == RESULT_STOPPED && run->has_summary) {
         struct merge_command command = merge_command_for_answers(run, true);
-        run_merger(&command, MIN(deadline_ns, clock_monotonic_ns() + SUMMARY_LIMIT_NS));
+        const uint64_t limit_ns = space_min(SUMMARY_LIMIT_NS, job_spare_ns());
+        run_merger(&command, MIN(deadline_ns, clock_monotonic_ns() + limit_ns));
         merge_command_free(&command);
     }
 }

@@ -207,16 +207,27 @@ static void fill_run(struct summary_join *join, struct rank_count count)
         table_put_count(row, "missed_deadlines", join->model.missed_deadlines);
 }
 
-/* The lines that end a job, after the one on its hot code. */
-static void add_brief(struct tables *tables)
+/* It names the number of nodes, since some may have no counters or no data. */
+static void add_brief_traffic(struct tables *tables)
 {
-    const double bytes = table_sum(tables_find(tables, "nodes"), "bytes");
-    if (bytes > 0)
-        tables_add_sentence(
-            tables, "brief", "memory: %s were counted, %s GB/s over all nodes",
-            cell_figure_text(bytes, UNIT_BYTES).text,
-            cell_figure_text(table_sum(tables_find(tables, "nodes"), "mean_gbs"), UNIT_GBS).text);
+    const struct table *const nodes = tables_find(tables, "nodes");
+    const double bytes = table_sum(nodes, "bytes");
+    if (bytes <= 0)
+        return;
 
+    size_t measured = 0;
+    for (size_t i = 0; i < nodes->row_count; i++)
+        measured += table_has(nodes->rows[i], "bytes");
+
+    tables_add_sentence(tables, "brief",
+                        "memory traffic: %s, or %s GB/s, summed over %zu measured node%s",
+                        cell_figure_text(bytes, UNIT_BYTES).text,
+                        cell_figure_text(table_sum(nodes, "mean_gbs"), UNIT_GBS).text, measured,
+                        measured == 1 ? "" : "s");
+}
+
+static void add_brief_efficiency(struct tables *tables)
+{
     const struct table_row *const efficiency = tables_row(tables, "efficiency", 0);
     if (table_has(efficiency, "load_balance"))
         tables_add_sentence(
@@ -272,7 +283,8 @@ struct tables *summary_join_finish(struct summary_join *join)
     overview_pass.fill(NULL, &input, tables);
     hot_code_pass.fill(NULL, &input, tables);
     summary_pass.fill(NULL, &input, tables);
-    add_brief(tables);
+    add_brief_traffic(tables);
+    add_brief_efficiency(tables);
 
     hide_other_tables(tables);
     join->tables = NULL;

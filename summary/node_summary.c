@@ -27,6 +27,7 @@ struct part {
 struct reduction {
     const char *stream_path;
     struct part *parts; /* by worker */
+    bool must_have_ended;
 };
 
 static bool is_of_ranks(const struct pass *pass)
@@ -145,20 +146,23 @@ static int reduce_share(const struct workers *workers, void *context)
     struct model *const model = xcalloc(1, sizeof *model);
     model->is_one_node = true;
     struct run *const run = run_open(&input, model, &part->error);
-    if (run && run_keep_share(run, workers->rank, workers->size))
+    int result = run ? 0 : -1;
+    if (run && model->running && reduction->must_have_ended)
+        result = error_set(&part->error, "%s is still being written", reduction->stream_path);
+
+    if (result == 0 && run_keep_share(run, workers->rank, workers->size))
         return reduce_run(run, &input, model, workers->rank == 0, part);
 
-    const int result = run ? 0 : -1;
     run_close(run);
     model_free(model);
     free(model);
     return result;
 }
 
-int node_summary_make(const char *stream_path, uint32_t threads, struct parcel *summary,
-                      struct error *error)
+static int reduce(struct reduction reduction, uint32_t threads, struct parcel *summary,
+                  struct error *error)
 {
-    struct reduction reduction = {stream_path, xcalloc(threads, sizeof *reduction.parts)};
+    reduction.parts = xcalloc(threads, sizeof *reduction.parts);
     const int result = workers_run_threads(threads, reduce_share, &reduction);
 
     for (struct part *part = reduction.parts; part < reduction.parts + threads; part++) {
@@ -172,9 +176,16 @@ int node_summary_make(const char *stream_path, uint32_t threads, struct parcel *
     return result;
 }
 
-static int write_file(const char *stream_path, const struct parcel *summary, struct error *error)
+int node_summary_make(const char *stream_path, uint32_t threads, struct parcel *summary,
+                      struct error *error)
 {
-    struct chunk_file *const file = companion_create(stream_path, summary_kind, error);
+    return reduce((struct reduction){.stream_path = stream_path}, threads, summary, error);
+}
+
+static int write_file(const char *stream_path, json_t *first_fact, const struct parcel *summary,
+                      struct error *error)
+{
+    struct chunk_file *const file = companion_create(stream_path, summary_kind, first_fact, error);
     if (!file)
         return -1;
 
@@ -188,11 +199,15 @@ static int write_file(const char *stream_path, const struct parcel *summary, str
 
 int node_summary_save(const char *stream_path, uint32_t threads, struct error *error)
 {
-    struct parcel summary = {0};
-    int result = node_summary_make(stream_path, threads, &summary, error);
-    if (result == 0)
-        result = write_file(stream_path, &summary, error);
+    json_t *const first_fact = companion_first_fact(stream_path, summary_kind);
+    const struct reduction reduction = {.stream_path = stream_path, .must_have_ended = true};
 
+    struct parcel summary = {0};
+    int result = reduce(reduction, threads, &summary, error);
+    if (result == 0)
+        result = write_file(stream_path, first_fact, &summary, error);
+
+    json_decref(first_fact);
     parcel_clear(&summary);
     return result;
 }

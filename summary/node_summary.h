@@ -9,7 +9,8 @@
 MUST_CHECK int node_summary_make(const char *stream_path, uint32_t threads, struct parcel *summary,
                                  struct error *error);
 
-/* Makes it, and writes it beside the stream. */
+/* Makes it, and writes it beside the stream. Fails while the node still records: if its daemon
+ * were then killed, the file would say for ever that the job is running. */
 MUST_CHECK int node_summary_save(const char *stream_path, uint32_t threads, struct error *error);
 
 /* Gives an empty parcel the saved one. False if there is none that can be used. */

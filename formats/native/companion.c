@@ -53,7 +53,7 @@ static json_t *describe_file(const char *path)
     return json_pack("[II]", (json_int_t)size, (json_int_t)crc);
 }
 
-static json_t *first_fact(const char *stream_path, struct companion_kind kind)
+json_t *companion_first_fact(const char *stream_path, struct companion_kind kind)
 {
     char *profile_path = companion_path(stream_path, PROFILE_SUFFIX);
     json_t *fact =
@@ -69,7 +69,7 @@ static json_t *last_fact(uint64_t offset)
 }
 
 struct chunk_file *companion_create(const char *stream_path, struct companion_kind kind,
-                                    struct error *error)
+                                    json_t *first_fact, struct error *error)
 {
     char *path = path_of_kind(stream_path, kind);
     const char *temporary = atomic_output_file(path, error);
@@ -86,7 +86,7 @@ struct chunk_file *companion_create(const char *stream_path, struct companion_ki
 
     struct chunk_file *file = xcalloc(1, sizeof *file);
     file->fd = fd;
-    chunk_put_fact(file, first_fact(stream_path, kind));
+    chunk_put_fact(file, json_incref(first_fact));
     return file;
 }
 
@@ -181,7 +181,7 @@ bool companion_read(const char *stream_path, struct companion_kind kind, compani
     struct chunk_header header;
     struct parcel payload = {0};
     const bool is_taken = read_next_chunk(file, &header, &payload) &&
-                          is_fact(&header, &payload, first_fact(stream_path, kind)) &&
+                          is_fact(&header, &payload, companion_first_fact(stream_path, kind)) &&
                           take_chunks(file, &payload, take, context);
 
     parcel_clear(&payload);

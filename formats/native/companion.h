@@ -3,6 +3,8 @@
  * damaged is not used. Threads may read them at once; only one may write. */
 #pragma once
 
+#include <jansson.h>
+
 #include "common/parcel.h"
 #include "stream/chunk.h"
 
@@ -16,9 +18,13 @@ struct companion_kind {
 /* The path of the node's file with that suffix. The caller frees it. */
 char *companion_path(const char *stream_path, const char *suffix);
 
+/* The fact that tells the present state of the node's files. A writer takes it before it reads
+ * them, so that a file which grows meanwhile makes the result stale. The caller releases it. */
+json_t *companion_first_fact(const char *stream_path, struct companion_kind kind);
+
 /* Begins the file under a temporary name. NULL on failure. */
 struct chunk_file *companion_create(const char *stream_path, struct companion_kind kind,
-                                    struct error *error);
+                                    json_t *first_fact, struct error *error);
 
 /* Ends the file and frees it. It gets its name if `result` is 0, and is removed otherwise. Gives
  * the result, or -1 if the file could not be written. */

@@ -195,7 +195,8 @@ static enum merge_action choose_by_size(const struct ending *ending, uint64_t by
 {
     const uint64_t deadline_ns = rendezvous_exit_limit(ending->rendezvous).deadline_ns;
     const uint64_t left_ns = space_after(deadline_ns, clock_monotonic_ns());
-    const uint64_t limit_ms = MIN(left_ns, MERGE_LIMIT_NS) / NS_PER_MS;
+    const uint64_t spare_ns = job_spare_ns();
+    const uint64_t limit_ms = MIN(MIN(left_ns, spare_ns), MERGE_LIMIT_NS) / NS_PER_MS;
 
     if (ending->settings->merge == MERGE_NEVER) {
         advise_merge(ending, "the run is not merged, as you asked");
@@ -209,6 +210,8 @@ static enum merge_action choose_by_size(const struct ending *ending, uint64_t by
             return ACTION_NONE;
     } else if (left_ns < MERGE_LIMIT_NS) {
         advise_merge(ending, MERGE_NO_TIME);
+    } else if (spare_ns < MERGE_LIMIT_NS) {
+        advise_merge(ending, "the job is too near its time limit for a merge");
     } else {
         char why[128];
         snprintf(why, sizeof why, "%s of data would hold up the job", size_text(bytes).text);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -48,7 +49,9 @@ static uint64_t find_deadline(const struct rendezvous *rendezvous, uint64_t star
 {
     const uint64_t now_ns = clock_monotonic_ns();
     const uint64_t share_ns = (now_ns - start_ns) / 100 * TIME_PERCENT;
-    const uint64_t limit_ns = MIN(MAX(share_ns, TIME_LEAST_NS), TIME_MOST_NS);
+    uint64_t limit_ns = MIN(MAX(share_ns, TIME_LEAST_NS), TIME_MOST_NS);
+    limit_ns = space_min(limit_ns, job_spare_ns());
+
     const uint64_t job_deadline_ns = rendezvous_exit_limit(rendezvous).deadline_ns;
     return MIN(now_ns + limit_ns, space_after(job_deadline_ns, CLOSING_NS));
 }
@@ -72,6 +75,9 @@ static noreturn void exec_reducer(char *program, char *path, pid_t daemon)
     const sigset_t sigterm = signal_set_of(SIGTERM);
     sigprocmask(SIG_UNBLOCK, &sigterm, NULL);
     prctl(PR_SET_PDEATHSIG, SIGTERM);
+
+    /* A crash must not leave a core file among the job's results. */
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0});
 
     /* Whoever holds the daemon's descriptor passes for the daemon. */
     process_close_from(RENDEZVOUS_DAEMON_FD);

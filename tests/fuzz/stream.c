@@ -47,7 +47,10 @@ static void write_indexes(const uint8_t *data, size_t size)
     if (index_write("run/raw/a.stream", 1, 1, &error))
         unlink("run/raw/a.index");
 
-    struct chunk_file *file = must_have(companion_create("run/raw/b.stream", INDEX_KIND, &error));
+    json_t *fact = companion_first_fact("run/raw/b.stream", INDEX_KIND);
+    struct chunk_file *file =
+        must_have(companion_create("run/raw/b.stream", INDEX_KIND, fact, &error));
+    json_decref(fact);
     put_chunks(file, data, size);
     if (companion_finish(file, 0, &error))
         abort();

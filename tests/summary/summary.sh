@@ -115,6 +115,8 @@ test_text_and_tables() {
     has out '^MPI_Waitall +1,?600 '
     uncover-report --summary --all run >out
     has out '^Time by function'
+    uncover-report --summary --brief run >out
+    has out 'memory traffic: .* GB/s, summed over 2 measured nodes$'
     uncover-report --summary --csv sockets run >out
     same "$(head -n 1 out)" "$(uncover-report --csv sockets run | sed -n 1p)"
     same "$(wc -l <out)" 5
@@ -161,6 +163,43 @@ test_the_reduction_is_bounded_and_silent() {
     status 3 slow/bin/uncover -o failed sh -c 'exit 3'
     eventually no_processes
     [[ ! -e reducing ]] || fail "a job that had failed was held up"
+}
+
+test_a_job_near_its_time_limit_is_not_held_up() {
+    SLURM_JOB_END_TIME=$((EPOCHSECONDS + 100)) status 0 uncover -o large truncate -s 800M large/raw/more
+    has err 'too near its time limit for a merge'
+
+    # A limit that has passed was raised.
+    SLURM_JOB_END_TIME=1000 status 0 uncover -o raised true
+    ls raised/trace.prv
+}
+
+test_the_reducer_keeps_to_half_of_the_memory() {
+    if is_sanitized; then skip "a sanitizer cannot run under a limit on memory"; fi
+    generate run 1 4 100 functions=3
+    (ulimit -S -d 200000 -s 1000000 && uncover-reduce run/raw/n0.stream)
+    ls run/raw/n0.{summary,index}
+
+    # Its complaint waits for a reader, so its limit can be looked at.
+    mkfifo complaints
+    exec 5<>complaints
+    timeout 0.2 cat /dev/zero >&5 || true
+    (ulimit -S -d 200000 && exec uncover-reduce nothing 2>&5) &
+    eventually grep -Eq '^Max data size +10[0-9]{7} ' "/proc/$!/limits"
+    kill $!
+}
+
+test_a_running_job_gets_no_summary_file() {
+    uncover -o run --no-merge sh -c ': >started; until [ -e stop ]; do sleep 0.05; done' 2>job.err &
+    eventually test -e started
+    eventually uncover-report --summary --json run >summary.json
+    status 1 uncover-reduce run/raw/*.stream
+    : >stop
+    wait $!
+
+    has err 'is still being written'
+    holds summary.json '.run.running'
+    same "$(find run/raw -name '*.summary*' -o -name '*.index*')" ''
 }
 
 test_a_signal_ends_the_reduction() {

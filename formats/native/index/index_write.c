@@ -211,14 +211,14 @@ static void put_facts(struct chunk_file *file, const struct scan_node *node, str
     }
 }
 
-static int write_file(const struct scan *scan, uint32_t threads, size_t piece_bytes,
-                      struct model *model, struct error *error)
+static int write_file(const struct scan *scan, json_t *first_fact, uint32_t threads,
+                      size_t piece_bytes, struct model *model, struct error *error)
 {
     const struct scan_node *node = &scan->nodes[0];
     if (*fact_text(node->fact, "foreign"))
         return 0;
 
-    struct chunk_file *file = companion_create(node->path, INDEX_KIND, error);
+    struct chunk_file *file = companion_create(node->path, INDEX_KIND, first_fact, error);
     if (!file)
         return -1;
 
@@ -232,6 +232,7 @@ static int write_file(const struct scan *scan, uint32_t threads, size_t piece_by
 
 int index_write(const char *stream_path, uint32_t threads, size_t piece_bytes, struct error *error)
 {
+    json_t *first_fact = companion_first_fact(stream_path, INDEX_KIND);
     struct parcel facts = {0};
     struct model model = {0};
     struct scan *scan = xcalloc(1, sizeof *scan);
@@ -245,10 +246,11 @@ int index_write(const char *stream_path, uint32_t threads, size_t piece_bytes, s
     if (result == 0 && model.running)
         result = error_set(error, "%s is still being written", stream_path);
     if (result == 0)
-        result = write_file(scan, threads, piece_bytes, &model, error);
+        result = write_file(scan, first_fact, threads, piece_bytes, &model, error);
 
     scan_destroy(scan);
     model_free(&model);
     parcel_clear(&facts);
+    json_decref(first_fact);
     return result;
 }
