@@ -41,7 +41,7 @@ struct code_times {
     struct map region_index;
 };
 
-static void code_region(struct codec codec, struct region_row *row)
+static void serialize_region(struct codec codec, struct region_row *row)
 {
     codec_text(codec, &row->name);
     codec_number(codec, &row->kind);
@@ -58,7 +58,7 @@ static void code_region(struct codec codec, struct region_row *row)
     codec_number(codec, &row->most_ns);
 }
 
-static void code_function(struct codec codec, struct function_row *row)
+static void serialize_function(struct codec codec, struct function_row *row)
 {
     codec_text(codec, &row->name);
     codec_text(codec, &row->object);
@@ -96,7 +96,9 @@ static void write_region(struct codec codec, const struct table_row *from,
         row.file = model->regions[from->id].file;
         row.line = model->regions[from->id].line;
     }
-    code_region(codec, &row);
+
+    codec_write_item(codec);
+    serialize_region(codec, &row);
 }
 
 static void write_function(struct codec codec, const struct table_row *from,
@@ -110,20 +112,22 @@ static void write_function(struct codec codec, const struct table_row *from,
                                .stripped = function->stripped,
                                .samples = (uint64_t)table_number(from, "exclusive_samples"),
                                .ns = ns_of(table_number(from, "exclusive_seconds"))};
-    code_function(codec, &row);
+    codec_write_item(codec);
+    serialize_function(codec, &row);
 }
 
 void code_times_write(struct codec codec, const struct tables *tables, const struct model *model)
 {
     const struct table *const regions = tables_find(tables, "regions");
-    for (size_t i = 0; codec_item(codec, i < regions->row_count); i++)
+    for (size_t i = 0; i < regions->row_count; i++)
         write_region(codec, regions->rows[i], model);
+    codec_end_list(codec);
 
     const struct table *const functions = tables_find(tables, "functions");
     for (size_t i = 0; i < functions->row_count; i++)
-        if (table_number(functions->rows[i], "exclusive_samples") > 0 && codec_item(codec, true))
+        if (table_number(functions->rows[i], "exclusive_samples") > 0)
             write_function(codec, functions->rows[i], model);
-    codec_item(codec, false);
+    codec_end_list(codec);
 }
 
 struct code_times *code_times_create(struct model *model)
@@ -183,7 +187,7 @@ static struct region_sum *find_region(struct code_times *times, const struct reg
 static void read_region(struct code_times *times, struct codec codec)
 {
     struct region_row row = {0};
-    code_region(codec, &row);
+    serialize_region(codec, &row);
     if (!row.name || row.kind >= COUNT_OF(kinds))
         return;
 
@@ -208,7 +212,7 @@ static void read_region(struct code_times *times, struct codec codec)
 static void read_function(struct code_times *times, struct codec codec)
 {
     struct function_row row = {0};
-    code_function(codec, &row);
+    serialize_function(codec, &row);
     if (!row.name || !row.object)
         return;
 
@@ -227,9 +231,9 @@ static void read_function(struct code_times *times, struct codec codec)
 
 void code_times_read(struct code_times *times, struct codec codec)
 {
-    while (codec_item(codec, false))
+    while (codec_read_item(codec))
         read_region(times, codec);
-    while (codec_item(codec, false))
+    while (codec_read_item(codec))
         read_function(times, codec);
 }
 

@@ -12,7 +12,10 @@ void codec_number(struct codec codec, uint64_t *number)
 
 void codec_flag(struct codec codec, bool *flag)
 {
-    *flag = codec_item(codec, !codec.reads && *flag);
+    if (codec.reads)
+        *flag = companion_take_number(codec.parcel) != 0;
+    else
+        companion_put_number(codec.parcel, *flag);
 }
 
 void codec_real(struct codec codec, double *real)
@@ -51,9 +54,17 @@ void codec_text(struct codec codec, const char **text)
     parcel_put(codec.parcel, *text, length);
 }
 
-bool codec_item(struct codec codec, bool more)
+void codec_write_item(struct codec codec)
 {
-    uint64_t number = more;
-    codec_number(codec, &number);
-    return number && !codec.parcel->overrun;
+    companion_put_number(codec.parcel, 1);
+}
+
+void codec_end_list(struct codec codec)
+{
+    companion_put_number(codec.parcel, 0);
+}
+
+bool codec_read_item(struct codec codec)
+{
+    return companion_take_number(codec.parcel) && !codec.parcel->overrun;
 }

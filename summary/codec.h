@@ -16,5 +16,9 @@ void codec_real(struct codec codec, double *real);
 /* The text may be NULL. One that is read belongs to the parcel. */
 void codec_text(struct codec codec, const char **text);
 
-/* Before each item of a list, and with `more` false after the last. Gives whether one follows. */
-bool codec_item(struct codec codec, bool more);
+/* A list is written with codec_write_item before each item, and codec_end_list after the last. */
+void codec_write_item(struct codec codec);
+void codec_end_list(struct codec codec);
+
+/* Whether another item of the list follows. */
+bool codec_read_item(struct codec codec);

@@ -6,7 +6,7 @@ struct absence_texts {
     const char *what, *state, *reason;
 };
 
-static void code_exits(struct codec codec, struct command_exits *exits)
+static void serialize_exits(struct codec codec, struct command_exits *exits)
 {
     uint32_t *const fields[] = {&exits->count, &exits->failures, &exits->rank,
                                 (uint32_t *)&exits->status, (uint32_t *)&exits->signal};
@@ -18,7 +18,7 @@ static void code_exits(struct codec codec, struct command_exits *exits)
     }
 }
 
-void description_code(struct codec codec, struct description *description)
+void description_serialize(struct codec codec, struct description *description)
 {
     codec_text(codec, &description->key);
     codec_text(codec, &description->host);
@@ -36,11 +36,11 @@ void description_code(struct codec codec, struct description *description)
     codec_flag(codec, &description->partial);
     codec_flag(codec, &description->reduced);
     codec_flag(codec, &description->running);
-    code_exits(codec, &description->exits);
-    node_times_code(codec, &description->times);
+    serialize_exits(codec, &description->exits);
+    node_times_serialize(codec, &description->times);
 }
 
-static void code_absence(struct codec codec, struct absence_texts *absence)
+static void serialize_absence(struct codec codec, struct absence_texts *absence)
 {
     codec_text(codec, &absence->what);
     codec_text(codec, &absence->state);
@@ -49,30 +49,34 @@ static void code_absence(struct codec codec, struct absence_texts *absence)
 
 void description_write_notes(struct codec codec, const struct model *model)
 {
-    for (size_t i = 0; codec_item(codec, i < model->warning_count); i++) {
+    for (size_t i = 0; i < model->warning_count; i++) {
         const char *text = model->warnings[i];
+        codec_write_item(codec);
         codec_text(codec, &text);
     }
+    codec_end_list(codec);
 
-    for (size_t i = 0; codec_item(codec, i < model->absence_count); i++) {
+    for (size_t i = 0; i < model->absence_count; i++) {
         const struct absence *const absence = &model->absences[i];
-        code_absence(codec,
-                     &(struct absence_texts){absence->what, absence->state, absence->reason});
+        codec_write_item(codec);
+        serialize_absence(codec,
+                          &(struct absence_texts){absence->what, absence->state, absence->reason});
     }
+    codec_end_list(codec);
 }
 
 void description_read_notes(struct codec codec, struct model *model, uint32_t node)
 {
-    while (codec_item(codec, false)) {
+    while (codec_read_item(codec)) {
         const char *text = NULL;
         codec_text(codec, &text);
         if (text)
             model_warn(model, "%s", text);
     }
 
-    while (codec_item(codec, false)) {
+    while (codec_read_item(codec)) {
         struct absence_texts texts = {0};
-        code_absence(codec, &texts);
+        serialize_absence(codec, &texts);
         if (node != NONE && texts.what && texts.state && texts.reason)
             *APPEND(model->absences, model->absence_count) = (struct absence){
                 node, text_utf8(texts.what), text_utf8(texts.state), text_utf8(texts.reason)};

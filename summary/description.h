@@ -1,7 +1,7 @@
 /* What a node's summary says about the node and the job. */
 #pragma once
 
-#include "summary/meetings.h"
+#include "summary/node_times.h"
 
 /* The texts are another's, and may be NULL. */
 struct description {
@@ -16,7 +16,7 @@ struct description {
     struct node_times times;
 };
 
-void description_code(struct codec codec, struct description *description);
+void description_serialize(struct codec codec, struct description *description);
 
 /* Writes the model's warnings and absences. */
 void description_write_notes(struct codec codec, const struct model *model);

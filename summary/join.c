@@ -142,7 +142,7 @@ int summary_join_add(struct summary_join *join, const char *stream_path, struct 
 
     for (bool is_first = true; parcel_left(summary) && !summary->overrun; is_first = false) {
         struct description part = {0};
-        description_code(codec, &part);
+        description_serialize(codec, &part);
         summary->overrun |= !part.key || !part.host;
         if (summary->overrun)
             break;

@@ -1,7 +1,7 @@
 noinst_LIBRARIES += libsummary.a
 libsummary_a_SOURCES = summary/code_times.c summary/code_times.h summary/codec.c summary/codec.h \
 	summary/description.c summary/description.h summary/join.c summary/join.h \
-	summary/meetings.c summary/meetings.h summary/node_summary.c summary/node_summary.h \
+	summary/node_times.c summary/node_times.h summary/node_summary.c summary/node_summary.h \
 	summary/ranks.c summary/ranks.h summary/run_summary.c summary/run_summary.h \
 	summary/sockets.c summary/sockets.h
 

@@ -72,7 +72,7 @@ static void write_part(struct parcel *bytes, const struct analysis *analysis,
 
     struct description description =
         describe(model, layout->scan->nodes[0].fact, tables_row(tables, "run", 0), times);
-    description_code(codec, &description);
+    description_serialize(codec, &description);
     description_write_notes(codec, model);
     socket_rows_write(codec, is_first ? tables : NULL);
     code_times_write(codec, tables, model);
@@ -87,7 +87,7 @@ static int analyse(struct timeline *timeline, const struct run_layout *layout, b
     const struct model *const model = timeline_model(timeline);
     const struct pass_options options = {.wants = is_first ? is_of_ranks_or_node : is_of_ranks};
     struct analysis *const analysis = analysis_create(model, &options);
-    struct meeting_finder *const finder = meeting_finder_create(model);
+    struct sync_finder *const finder = sync_finder_create(model);
 
     struct event events[SOURCE_BATCH_MIN];
     int result = 0;
@@ -97,10 +97,10 @@ static int analyse(struct timeline *timeline, const struct run_layout *layout, b
             break;
 
         analysis_take(analysis, events, count);
-        meeting_finder_take(finder, events, count);
+        sync_finder_take(finder, events, count);
     }
 
-    const struct node_times times = meeting_finder_finish(finder);
+    const struct node_times times = sync_finder_finish(finder);
     analysis_finish(analysis);
     if (result == 0)
         write_part(&part->bytes, analysis, layout, times, is_first);

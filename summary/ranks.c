@@ -24,7 +24,7 @@ struct rank_times {
     struct map job_index;
 };
 
-static void code_process(struct codec codec, struct process_figures *process)
+static void serialize_process(struct codec codec, struct process_figures *process)
 {
     codec_number(codec, &process->world);
     codec_number(codec, &process->size);
@@ -42,7 +42,7 @@ static void code_process(struct codec codec, struct process_figures *process)
     codec_number(codec, &account->unseen_ns);
 }
 
-static void code_times(struct codec codec, struct times *times)
+static void serialize_times(struct codec codec, struct times *times)
 {
     codec_number(codec, &times->elapsed_ns);
     codec_number(codec, &times->running_ns);
@@ -55,7 +55,7 @@ static void code_times(struct codec codec, struct times *times)
     codec_number(codec, &times->counted_parallel_ns);
 }
 
-static void code_thread(struct codec codec, struct thread_figures *thread)
+static void serialize_thread(struct codec codec, struct thread_figures *thread)
 {
     codec_flag(codec, &thread->tracked.has_states);
     codec_flag(codec, &thread->tracked.was_active);
@@ -65,8 +65,8 @@ static void code_thread(struct codec codec, struct thread_figures *thread)
     codec_number(codec, &thread->account.ended_ns);
     codec_number(codec, &thread->account.called_mpi_ns);
     codec_number(codec, &thread->account.untraced_ns);
-    code_times(codec, &thread->account.total);
-    code_times(codec, &thread->account.in_window);
+    serialize_times(codec, &thread->account.total);
+    serialize_times(codec, &thread->account.in_window);
 }
 
 static void write_process(struct codec codec, const struct accounts *accounts,
@@ -80,13 +80,17 @@ static void write_process(struct codec codec, const struct accounts *accounts,
         for (const struct mpi_job *other = tasks->jobs; other < job; other++)
             process.namesakes += other->world == job->world && other->size == job->size;
     }
-    code_process(codec, &process);
 
-    for (uint32_t i = 0; codec_item(codec, i < rank->row_count); i++) {
+    codec_write_item(codec);
+    serialize_process(codec, &process);
+
+    for (uint32_t i = 0; i < rank->row_count; i++) {
         struct thread_figures thread = {.account = accounts->threads[rank->first_row + i],
                                         .tracked = accounts->tracked[rank->first_row + i]};
-        code_thread(codec, &thread);
+        codec_write_item(codec);
+        serialize_thread(codec, &thread);
     }
+    codec_end_list(codec);
 }
 
 void rank_times_write(struct codec codec, const struct accounts *accounts,
@@ -99,11 +103,11 @@ void rank_times_write(struct codec codec, const struct accounts *accounts,
 
         const struct rank_account *const rank =
             &accounts->ranks[accounts->threads[thread->row].rank];
-        if (rank->first_row == thread->row && codec_item(codec, true))
+        if (rank->first_row == thread->row)
             write_process(codec, accounts, rank, tasks_job(layout->tasks, thread->process),
                           layout->tasks);
     }
-    codec_item(codec, false);
+    codec_end_list(codec);
 }
 
 struct rank_times *rank_times_create(struct model *model)
@@ -144,13 +148,13 @@ static void read_process(struct rank_times *times, struct codec codec, uint32_t 
 {
     const uint32_t task = (uint32_t)times->process_count + 1;
     struct process_figures process = {.account = {.first_row = (uint32_t)times->thread_count}};
-    code_process(codec, &process);
+    serialize_process(codec, &process);
 
-    while (codec_item(codec, false)) {
+    while (codec_read_item(codec)) {
         struct thread_figures *const thread = APPEND(times->threads, times->thread_count);
         thread->account.rank = task - 1;
         thread->tracked.socket = NONE;
-        code_thread(codec, thread);
+        serialize_thread(codec, thread);
 
         process.account.row_count++;
         model_add_row(times->model, 1, task, process.account.row_count, node);
@@ -165,7 +169,7 @@ static void read_process(struct rank_times *times, struct codec codec, uint32_t 
 
 void rank_times_read(struct rank_times *times, struct codec codec, uint32_t node)
 {
-    while (codec_item(codec, false))
+    while (codec_read_item(codec))
         read_process(times, codec, node);
 }
 

@@ -2,7 +2,7 @@
 
 static const char *const table_names[] = {"nodes", "sockets"};
 
-static void code_cell(struct codec codec, const char **key, struct cell *cell)
+static void serialize_cell(struct codec codec, const char **key, struct cell *cell)
 {
     uint64_t type = cell->type;
     codec_text(codec, key);
@@ -24,18 +24,24 @@ static void write_row(struct codec codec, const struct table_row *row)
     for (size_t i = 0; i < row->table->column_count; i++) {
         const char *key = row->table->columns[i].key;
         struct cell cell = row->cells[i];
-        if (cell.type != CELL_UNKNOWN && codec_item(codec, true))
-            code_cell(codec, &key, &cell);
+        if (cell.type == CELL_UNKNOWN)
+            continue;
+
+        codec_write_item(codec);
+        serialize_cell(codec, &key, &cell);
     }
-    codec_item(codec, false);
+    codec_end_list(codec);
 }
 
 void socket_rows_write(struct codec codec, const struct tables *tables)
 {
     for (size_t i = 0; i < COUNT_OF(table_names); i++) {
         const struct table *const table = tables ? tables_find(tables, table_names[i]) : NULL;
-        for (size_t row = 0; codec_item(codec, table && row < table->row_count) && table; row++)
+        for (size_t row = 0; table && row < table->row_count; row++) {
+            codec_write_item(codec);
             write_row(codec, table->rows[row]);
+        }
+        codec_end_list(codec);
     }
 }
 
@@ -43,7 +49,7 @@ static void read_cell(struct codec codec, struct table_row *row)
 {
     const char *key = NULL;
     struct cell cell = {0};
-    code_cell(codec, &key, &cell);
+    serialize_cell(codec, &key, &cell);
     if (!key || table_column(row->table, key) == NONE)
         return;
 
@@ -60,9 +66,9 @@ static void read_cell(struct codec codec, struct table_row *row)
 void socket_rows_read(struct codec codec, struct tables *tables, const char *node)
 {
     for (size_t i = 0; i < COUNT_OF(table_names); i++) {
-        while (codec_item(codec, false)) {
+        while (codec_read_item(codec)) {
             struct table_row *const row = tables_add_row(tables, table_names[i], NONE);
-            while (codec_item(codec, false))
+            while (codec_read_item(codec))
                 read_cell(codec, row);
             table_put_text(row, "node", node);
         }

@@ -9,9 +9,8 @@
 #include "formats/native/clocks/fit.h"
 #include "formats/native/clocks/link_graph.h"
 
-/* How well the nodes' real-time clocks agree, and how fast a clock drifts that was compared only
- * once. These are assumed where the run does not tell: bounds that NTP keeps with ease. */
-#define REAL_TIME_ERROR_NS 1e7
+/* How fast a clock drifts that was compared only once. It is assumed where the run does not tell: a
+ * bound that NTP keeps with ease. */
 #define DRIFT_MAX 1e-4
 
 /* Anchors can agree exactly and still all be late, by the time that it takes to write one. */
@@ -265,7 +264,7 @@ static int place_foreign(struct aligner *aligner, long double *foreign_zero, str
 
     *foreign_zero = foreign->start_real_ns - aligner->real_zero;
     model->alignment = ALIGNED_REAL_TIME;
-    model->clock_error_ns = (uint64_t)REAL_TIME_ERROR_NS;
+    model->clock_error_ns = REAL_TIME_ERROR_NS;
 
     if (!foreign->start_real_ns || *foreign_zero > latest_end(aligner) ||
         *foreign_zero + model->duration_ns < earliest_start(aligner))

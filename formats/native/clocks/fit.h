@@ -7,6 +7,9 @@
 /* The most that two nodes' clocks are assumed to drift apart. Quartz is sold as good to 100 ppm. */
 #define CLOCK_DRIFT_MAX 2.5e-4
 
+/* The most that two nodes' real-time clocks are assumed to differ. */
+#define REAL_TIME_ERROR_NS 10000000
+
 /* Times are nanoseconds, on the axis of the lags. */
 struct clock_fit {
     /* The caller's: the node's first and last reading. */

@@ -19,8 +19,8 @@ struct process_rules {
     bool shares_channels;
 };
 
-/* What the pass needs besides. */
-struct pass {
+/* The state while the rules are found from the process's records. */
+struct finder {
     struct process_rules *rules;
     bool is_helper, has_threads;
     uint64_t thread;
@@ -39,15 +39,15 @@ static uint64_t with_user(uint64_t user, uint64_t thread)
     return !user || user == thread ? thread : SEVERAL_THREADS;
 }
 
-static void add_user(struct pass *pass, struct map *users, uint64_t key)
+static void add_user(struct finder *finder, struct map *users, uint64_t key)
 {
-    struct process_rules *rules = pass->rules;
-    pass->communicating = with_user(pass->communicating, pass->thread);
-    if (!pass->has_threads || rules->keeps_messages)
+    struct process_rules *rules = finder->rules;
+    finder->communicating = with_user(finder->communicating, finder->thread);
+    if (!finder->has_threads || rules->keeps_messages)
         return;
 
     const uint64_t before = map_get(users, key);
-    const uint64_t user = with_user(before, pass->thread);
+    const uint64_t user = with_user(before, finder->thread);
     if (user != before)
         xmap_put(users, key, user);
 
@@ -55,39 +55,40 @@ static void add_user(struct pass *pass, struct map *users, uint64_t key)
     rules->keeps_messages |= users->count > CHANNELS_MAX;
 }
 
-static void take_receive(struct pass *pass, const struct record *receive)
+static void take_receive(struct finder *finder, const struct record *receive)
 {
-    add_user(pass, &pass->rules->channel_users, channel_of_record(receive));
-    add_user(pass, &pass->rules->receivers, receive->receive.comm);
+    add_user(finder, &finder->rules->channel_users, channel_of_record(receive));
+    add_user(finder, &finder->rules->receivers, receive->receive.comm);
 }
 
-static void take_post(struct pass *pass, const struct record *record)
+static void take_post(struct finder *finder, const struct record *record)
 {
     const uint64_t peer_plus_1 = record->post.peer_plus_1, tag_plus_1 = record->post.tag_plus_1;
-    take_receive(pass, &(struct record){RECORD_RECEIVE, .receive = {peer_plus_1 - 1, tag_plus_1 - 1,
-                                                                    record->post.comm}});
+    take_receive(finder,
+                 &(struct record){RECORD_RECEIVE,
+                                  .receive = {peer_plus_1 - 1, tag_plus_1 - 1, record->post.comm}});
     if (!peer_plus_1 || !tag_plus_1)
-        xmap_put(&pass->rules->wildcards, record->post.comm, 1);
+        xmap_put(&finder->rules->wildcards, record->post.comm, 1);
 
     /* Then another thread has completed the earlier one, or nobody was seen to. */
-    if (map_get(&pass->pending, record->post.request))
-        pass->rules->keeps_messages = true;
-    xmap_put(&pass->pending, record->post.request, 1);
+    if (map_get(&finder->pending, record->post.request))
+        finder->rules->keeps_messages = true;
+    xmap_put(&finder->pending, record->post.request, 1);
 }
 
-static void take_completion(struct pass *pass, uint64_t request)
+static void take_completion(struct finder *finder, uint64_t request)
 {
-    pass->communicating = with_user(pass->communicating, pass->thread);
-    if (!map_take(&pass->pending, request))
-        pass->shares_requests = true;
+    finder->communicating = with_user(finder->communicating, finder->thread);
+    if (!map_take(&finder->pending, request))
+        finder->shares_requests = true;
 }
 
-static void take_communicator(struct pass *pass, uint64_t number)
+static void take_communicator(struct finder *finder, uint64_t number)
 {
-    pass->communicating = with_user(pass->communicating, pass->thread);
-    if (map_get(&pass->communicators, number))
-        pass->reuses_communicators = true;
-    xmap_put(&pass->communicators, number, 1);
+    finder->communicating = with_user(finder->communicating, finder->thread);
+    if (map_get(&finder->communicators, number))
+        finder->reuses_communicators = true;
+    xmap_put(&finder->communicators, number, 1);
 }
 
 static void take_name(struct process_rules *rules, const struct record *record)
@@ -112,48 +113,48 @@ static void take_readings(struct process_rules *rules, const struct record *reco
 }
 
 /* From then on no message of the process is paired, on any of its threads. */
-static void take_loss(struct pass *pass)
+static void take_loss(struct finder *finder)
 {
-    pass->rules->keeps_messages |= pass->has_threads;
+    finder->rules->keeps_messages |= finder->has_threads;
 }
 
-static void take_record(struct pass *pass, const struct record *record)
+static void take_record(struct finder *finder, const struct record *record)
 {
-    struct process_rules *rules = pass->rules;
+    struct process_rules *rules = finder->rules;
 
     switch (record->kind) {
     case RECORD_SEND:
     case RECORD_COLLECTIVE:
-        add_user(pass, &rules->channel_users, channel_of_record(record));
+        add_user(finder, &rules->channel_users, channel_of_record(record));
         break;
     case RECORD_RECEIVE:
-        take_receive(pass, record);
+        take_receive(finder, record);
         break;
     case RECORD_POST:
-        take_post(pass, record);
+        take_post(finder, record);
         break;
     case RECORD_DONE:
     case RECORD_DONE_FROM:
     case RECORD_CANCELLED:
     case RECORD_FREED:
-        take_completion(pass, record->done.request);
+        take_completion(finder, record->done.request);
         break;
     case RECORD_UNSENT:
         xmap_put(&rules->cancelled_sends,
                  send_key(record->unsent.call_end, record->unsent.peer, record->unsent.tag), 1);
         break;
     case RECORD_COMM:
-        take_communicator(pass, record->comm.number);
+        take_communicator(finder, record->comm.number);
         break;
     case RECORD_NAME:
         take_name(rules, record);
         break;
     case RECORD_SAMPLE:
-        if (pass->is_helper)
+        if (finder->is_helper)
             take_readings(rules, record);
         break;
     case RECORD_LOST:
-        take_loss(pass);
+        take_loss(finder);
         break;
     default:
         break;
@@ -161,21 +162,21 @@ static void take_record(struct pass *pass, const struct record *record)
 }
 
 /* False on failure. */
-static bool take_thread(struct pass *pass, struct scanned_file *file,
+static bool take_thread(struct finder *finder, struct scanned_file *file,
                         const struct scan_stream *stream)
 {
     struct thread_reader reader = thread_reader_open(file, stream);
-    pass->thread++;
-    pass->is_helper = file->scan->processes[stream->process].helper >= 0;
+    finder->thread++;
+    finder->is_helper = file->scan->processes[stream->process].helper >= 0;
 
     while (thread_reader_next_chunk(&reader)) {
         if (reader.chunk.after_gap)
-            take_loss(pass);
+            take_loss(finder);
         while (thread_reader_next_record(&reader))
-            take_record(pass, &reader.record);
+            take_record(finder, &reader.record);
     }
 
-    map_clear(&pass->pending);
+    map_clear(&finder->pending);
     thread_reader_close(&reader);
     return !reader.has_failed;
 }
@@ -184,14 +185,14 @@ struct process_rules *process_rules_create(struct scanned_file *file, const uint
                                            size_t count)
 {
     struct process_rules *rules = xcalloc(1, sizeof *rules);
-    struct pass pass = {.rules = rules, .has_threads = count > 1};
+    struct finder finder = {.rules = rules, .has_threads = count > 1};
     bool is_read = true;
     for (size_t i = 0; is_read && i < count; i++)
-        is_read = take_thread(&pass, file, &file->scan->streams[streams[i]]);
+        is_read = take_thread(&finder, file, &file->scan->streams[streams[i]]);
 
-    if (pass.communicating == SEVERAL_THREADS)
-        rules->keeps_messages |= pass.reuses_communicators || pass.shares_requests;
-    map_clear(&pass.communicators);
+    if (finder.communicating == SEVERAL_THREADS)
+        rules->keeps_messages |= finder.reuses_communicators || finder.shares_requests;
+    map_clear(&finder.communicators);
     if (is_read)
         return rules;
 
