@@ -1,6 +1,7 @@
 #include "profiler/ring.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -10,6 +11,7 @@
 #include <unistd.h>
 
 #include "common/alloc.h"
+#include "common/clock.h"
 
 struct ring {
     int fd;
@@ -17,6 +19,7 @@ struct ring {
     struct perf_event_mmap_page *control;
     const uint8_t *data;
     size_t data_bytes, mapped_bytes;
+    int64_t clock_offset_ns; /* from the records' times to this process's monotonic clock */
 };
 
 /* The records that the attributes below ask for, as perf_event_open(2) lays them out. */
@@ -92,6 +95,24 @@ static void close_keeping_errno(int fd)
     errno = saved_errno;
 }
 
+/* A time namespace, which a container may have, shifts our clock but not that of perf_event. */
+static int64_t read_clock_offset_ns(void)
+{
+    FILE *file = fopen("/proc/self/timens_offsets", "re");
+    if (!file)
+        return 0;
+
+    /* The first line is "monotonic SECONDS NANOSECONDS". */
+    char line[128] = "";
+    char *numbers = fgets(line, sizeof line, file) ? strchr(line, ' ') : NULL;
+    fclose(file);
+    if (!numbers)
+        return 0;
+
+    const int64_t seconds = strtoll(numbers, &numbers, 10);
+    return seconds * (int64_t)NS_PER_S + strtoll(numbers, NULL, 10);
+}
+
 struct ring *ring_create(uint32_t cpu, size_t bytes, bool *lacks_memory)
 {
     /* An idle event of our own holds the buffer, which so outlives any one command. */
@@ -114,7 +135,8 @@ struct ring *ring_create(uint32_t cpu, size_t bytes, bool *lacks_memory)
                           .control = memory,
                           .data = (uint8_t *)memory + page_bytes,
                           .data_bytes = bytes,
-                          .mapped_bytes = page_bytes + bytes};
+                          .mapped_bytes = page_bytes + bytes,
+                          .clock_offset_ns = read_clock_offset_ns()};
     return ring;
 }
 
@@ -338,8 +360,9 @@ void ring_drain(struct ring *ring, struct batch *batch, bool keep_stacks)
 
     while (tail < head) {
         const struct perf_event_header *header = view_record(ring, tail);
-        struct observation item = {
-            .time_ns = time_of(header), .serial = (uint32_t)batch->count, .cpu = ring->cpu};
+        struct observation item = {.time_ns = time_of(header) + (uint64_t)ring->clock_offset_ns,
+                                   .serial = (uint32_t)batch->count,
+                                   .cpu = ring->cpu};
         if (item.time_ns > batch->until_ns)
             break;
 

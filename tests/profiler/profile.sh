@@ -183,6 +183,21 @@ test_a_command_in_its_own_pid_namespace_is_sampled_on_its_rows() {
     takes 40 address 'code == "in_region" && row == 1'
 }
 
+test_a_time_namespace_costs_no_samples_and_no_names() {
+    unshare "${UNSHARE[@]}" --time --fork true || skip "no time namespaces here"
+    compile host host
+    plugin in_plugin plugin.so
+
+    local offset_s
+    for offset_s in 1000 -10; do
+        status 0 unshare "${UNSHARE[@]}" --time --fork --monotonic "$offset_s" \
+            uncover -o run --no-merge ./host ./plugin.so
+        ! grep -q 'perf_event is denied' err || skip "perf_event is denied here"
+        list
+        takes 120 address 'code == "in_plugin" && named'
+    done
+}
+
 test_our_own_programs_are_not_sampled() {
     profile --profile 10000 --stacks off sh -c 'for i in 1 2 3; do uncover --dry-run; done'
     has out '^Profile: 997 addresses and 19 stacks a second'
