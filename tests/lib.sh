@@ -8,6 +8,8 @@
 # A test fails when it has run for TIME_LIMIT seconds, 300 by default.
 
 : "${SRC:?run the tests through make check}" "${BUILD:?}"
+# MPI loads any OpenCL driver through hwloc, and PoCL takes over signals and leaks memory.
+export OCL_ICD_VENDORS=/nonexistent
 export PATH=$BUILD/bin:$SRC/tests:$SRC/tests/tools:$SRC/tests/fake-imc:$PATH
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 export OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe

@@ -180,8 +180,6 @@ test_signals_arrive_once_however_they_are_sent() {
 
 test_signal_through_mpirun_arrives_once() {
     local app launcher mpi
-    # An OpenCL driver that mpirun loads through hwloc would take the signal for itself.
-    export HWLOC_COMPONENTS=-opencl
     for mpi in openmpi mpich; do
         rm -f ready.0
         use_mpi $mpi
