@@ -97,7 +97,7 @@ ROUNDS=1 compare bytes_per_call uncover eztrace ${EXTRAE_HOME:+extrae}
 for tool in eztrace ${EXTRAE_HOME:+extrae}; do
     figure "bytes a call on disk, $tool" "${least[$tool]}"
 done
-target "bytes a call on disk, uncover" "${least[uncover]}" '<=' 10
+target "bytes a call on disk, uncover" "${least[uncover]}" '<=' 4
 
 cat >peak.c <<'C'
 #include <stdio.h>

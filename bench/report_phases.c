@@ -1,7 +1,8 @@
 /* report_phases RUN WORKERS
  * Reports on the run with so many threads, and prints for each the CPU seconds of its phases:
  * opening, events and joining, tables, text, and JSON. A thread that waits for others takes no CPU
- * time, so this also holds for more workers than there are CPUs. */
+ * time, so this also holds for more workers than there are CPUs. The number of collectives goes to
+ * standard error. */
 #include <err.h>
 #include <stdlib.h>
 #include <time.h>
@@ -16,6 +17,23 @@ struct job {
     char *run;
     double (*seconds)[PHASES]; /* for each worker: its CPU time at the end of each phase */
 };
+
+/* The first worker's own functions, and how often it has called them. */
+static struct workers counted;
+static uint64_t collectives;
+
+static void count_gather(const struct workers *workers, uint64_t mine, uint64_t *all)
+{
+    collectives++;
+    counted.gather(workers, mine, all);
+}
+
+static void count_exchange(const struct workers *workers, const struct parcel *outgoing,
+                           struct parcel *incoming)
+{
+    collectives++;
+    counted.exchange(workers, outgoing, incoming);
+}
 
 static double thread_seconds(void)
 {
@@ -46,8 +64,15 @@ static int analyse(const struct workers *given, void *context)
     double *const seconds = job->seconds[given->rank];
 
     /* A worker that is alone must not read on a second thread. */
-    const struct workers *const workers =
-        given->size > 1 ? given : &(struct workers){.size = 1, .threads = 1};
+    struct workers own = *given;
+    own.threads = 1;
+    if (own.rank == 0) {
+        counted = own;
+        own.gather = count_gather;
+        own.exchange = count_exchange;
+    }
+
+    const struct workers *const workers = &own;
     const struct timeline_input input = {
         .runs = &job->run, .run_count = 1, .profile = true, .workers = workers};
 
@@ -79,6 +104,7 @@ int main(int argc, char **argv)
 
     struct job job = {.run = argv[1], .seconds = xcalloc(count, sizeof *job.seconds)};
     const int result = workers_run_threads(count, analyse, &job);
+    fprintf(stderr, "%ju collectives\n", (uintmax_t)collectives);
 
     for (uint32_t rank = 0; rank < count; rank++) {
         const double *const ends = job.seconds[rank];

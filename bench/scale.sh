@@ -46,8 +46,8 @@ target "speed-up without their start and end" "$(calc "$one / ($seconds - $start
 
 # What the first of 16 workers does beyond a 16th of the whole is serial: the join, the tables and
 # the printing, and also whatever all workers repeat.
-report_phases wide 1 >phases.1
-report_phases wide 16 >phases.16
+report_phases wide 1 >phases.1 2>/dev/null
+report_phases wide 16 >phases.16 2>/dev/null
 for workers in 1 16; do
     read -r opening events tables text json <phases.$workers
     figure "CPU time of the first of $workers workers: opening" "$opening" s
@@ -76,6 +76,7 @@ if command -v strace >/dev/null; then
     cmp one.json read.json
     figure "bytes that one rank reads / the size of the run" "$(calc "$alone / $(cat wide/raw/* | wc -c)")"
     target "the most that one of 16 ranks reads / what one rank reads" "$(calc "$shared / $alone")" '<=' 0.125
+    figure "that / the size of the run" "$(calc "$shared / $(cat wide/raw/* | wc -c)")"
 else
     figure "the bytes that each of 16 ranks reads" unknown "(needs strace)"
 fi

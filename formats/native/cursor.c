@@ -14,7 +14,7 @@ enum {
     /* With the smallest buffer, a packed chunk is read and unpacked three times. */
     BUFFER_MIN = PACKING_LENGTH_MAX / 3 + 2 * RECORD_HEAD_MAX,
     BUFFER_MAX = 64 << 10,
-    ALL_BUFFERS = 32 << 20 /* shared among the threads, down to BUFFER_MIN each */
+    ALL_BUFFERS = 32 << 20 /* of a process; shared among the threads, down to BUFFER_MIN each */
 };
 
 enum filling { FILLED, FILLING_MALFORMED, FILLING_FAILED };
@@ -22,7 +22,9 @@ enum filling { FILLED, FILLING_MALFORMED, FILLING_FAILED };
 void cursor_open(struct cursor *cursor, const struct run_layout *layout,
                  const struct run_thread *thread, const struct node_clock *clocks)
 {
-    const size_t share = MIN(ALL_BUFFERS / layout->thread_count, BUFFER_MAX);
+    const struct workers *workers = layout->scan->workers;
+    const size_t processes = workers->are_ranks ? workers->size : 1;
+    const size_t share = MIN(processes * ALL_BUFFERS / layout->thread_count, BUFFER_MAX);
 
     *cursor = (struct cursor){.clock = clocks[thread->node],
                               .capacity_limit = (uint32_t)MAX(share, BUFFER_MIN),

@@ -8,7 +8,7 @@
 #include "formats/native/pairing.h"
 
 /* The records that all nodes together take in a round, and the limits of one node's turn. */
-enum { ROUND_RECORDS = 1 << 18, TURN_RECORDS_MIN = 1 << 10, TURN_RECORDS_MAX = 1 << 14 };
+enum { ROUND_RECORDS = 1 << 18, TURN_RECORDS_MIN = 1 << 12, TURN_RECORDS_MAX = 1 << 14 };
 
 struct reader {
     struct cursor cursor;
