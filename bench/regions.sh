@@ -6,7 +6,7 @@
 export LD_LIBRARY_PATH=$BUILD/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 without=$("$BUILD/bench/pairs")
 with=$(uncover --no-merge -o run "$BUILD/bench/pairs" 2>log) || fail "$(<log)"
-(($(du -sb run | cut -f 1) > 7 * 500000 * 6)) || fail "the regions were not recorded"
+same "$(uncover-report run --json | jq '[.regions[] | select(.name == "halo exchange").calls] | add')" $((7 * 500000))
 target "ns for a begin and an end, without uncover" "$without" '<=' 10
 target "ns for a begin and an end, under uncover" "$with" '<=' 60
 
