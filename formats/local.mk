@@ -21,6 +21,7 @@ libformats_a_SOURCES += formats/native/matches.c formats/native/matches.h \
 	formats/native/node_mail.c formats/native/node_mail.h formats/native/pairing.c \
 	formats/native/pairing.h formats/native/profile_share.c formats/native/profile_share.h \
 	formats/native/scan_facts.c formats/native/scan_facts.h \
+	formats/native/scanned.h \
 	formats/native/scan_run.c formats/native/scan_run.h formats/native/survey.c \
 	formats/native/survey.h
 libformats_a_SOURCES += formats/native/index/index_read.c formats/native/index/index_read.h \

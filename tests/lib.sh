@@ -8,6 +8,8 @@
 # A test fails when it has run for TIME_LIMIT seconds, 300 by default.
 
 : "${SRC:?run the tests through make check}" "${BUILD:?}"
+# GCC 12's leak check can crash on a library's thread-local data, whose size it only guesses.
+export ASAN_OPTIONS=${ASAN_OPTIONS-}:intercept_tls_get_addr=0
 # MPI loads any OpenCL driver through hwloc, and PoCL takes over signals and leaks memory.
 export OCL_ICD_VENDORS=/nonexistent
 export PATH=$BUILD/bin:$SRC/tests:$SRC/tests/tools:$SRC/tests/fake-imc:$PATH

@@ -1,7 +1,7 @@
 /* Puts what the facts of one stream file say into its node, its processes and the model. */
 #pragma once
 
-#include "formats/native/scan.h"
+#include "formats/native/scanned.h"
 
 struct fact_reader {
     struct scan *scan;

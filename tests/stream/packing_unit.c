@@ -140,7 +140,8 @@ static struct thread_file *create_thread_file(void)
 {
     struct thread_file *thread = xcalloc(1, sizeof *thread);
     thread->file.fd = memfd_create("stream", MFD_CLOEXEC);
-    thread->scan = (struct scan){.nodes = &thread->node, .chunks = chunk_index_create()};
+    thread->scan = (struct scan){
+        .nodes = &thread->node, .workers = &workers_alone, .chunks = chunk_index_create()};
 
     char *path = xprintf("/proc/self/fd/%d", thread->file.fd);
     thread->node.file = chunk_index_add_file(thread->scan.chunks, path);
@@ -175,9 +176,10 @@ static void open_cursor(struct thread_file *thread, struct cursor *cursor, size_
     }
 
     thread->stream.first_chunk = 1;
-    cursor_open(cursor, &(struct run_layout){.scan = &thread->scan, .thread_count = thread_count},
-                &(struct run_thread){.stream = &thread->stream},
-                &(struct node_clock){.rate = INT64_C(1) << NODE_CLOCK_RATE_BITS});
+    cursor_open(
+        cursor, &(struct run_layout){.scan = &thread->scan, .thread_count = thread_count},
+        &(struct run_thread){.stream = &thread->stream},
+        &(struct node_clock){.rate = INT64_C(1) << NODE_CLOCK_RATE_BITS, .limit = TIME_MAX});
 }
 
 static void check_loop_through_store(uint64_t period, bool in_hurry, size_t thread_count)
