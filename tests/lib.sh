@@ -162,16 +162,31 @@ run_test() {
     return 1
 }
 
+# On a busy test cluster, up to 3 in 100 jobs of Open MPI end in MPI_Init with this message, with or
+# without uncover: a rank asks Slurm's PMIx for a peer's address before that has given it.
+mpi_did_not_start() {
+    grep -rqsI -D skip 'PML add procs failed' "$SCRATCH"
+}
+
 run_tests() {
-    local name count=0 result
+    local name count=0 result try
     for name in $(compgen -A function test_); do
         # shellcheck disable=SC2053 # ONLY is a pattern
         [[ $name == ${ONLY:-*} ]] || continue
-        SCRATCH=$(mktemp -d -t uncover-test.XXXXXX)
-        mkdir "$SCRATCH/work"
         SECONDS=0
-        run_test "$name"
-        result=$? count=$((count + 1))
+        for try in 1 2 3 4; do
+            SCRATCH=$(mktemp -d -t uncover-test.XXXXXX)
+            mkdir "$SCRATCH/work"
+            run_test "$name"
+            result=$?
+            if ((result == 0 || try == 4)) || ! mpi_did_not_start; then
+                break
+            fi
+            echo "# $name is run again, because Open MPI did not start"
+            rm -rf "$SCRATCH"
+        done
+
+        count=$((count + 1))
         if ((result != 0)); then
             echo "not ok $count - $name"
             sed 's/^/# /' "$SCRATCH/log"
