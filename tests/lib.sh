@@ -165,7 +165,8 @@ run_test() {
 # On a busy test cluster, up to 3 in 100 jobs of Open MPI end in MPI_Init with this message, with or
 # without uncover: a rank asks Slurm's PMIx for a peer's address before that has given it.
 mpi_did_not_start() {
-    grep -rqsI -D skip 'PML add procs failed' "$SCRATCH"
+    # The brackets keep a saved copy of this function from matching.
+    grep -rqsI -D skip 'PML add procs [f]ailed' "$SCRATCH"
 }
 
 run_tests() {

@@ -95,9 +95,14 @@ test_a_full_node_is_not_blamed_on_the_counters() {
 }
 
 test_a_bursty_neighbour_is_not_blamed_on_the_counters() {
-    # shellcheck disable=SC2016 # for the inner shell
-    status 1 fake-imc --with numa sh -c 'imc-traffic --bursts 0 4 4000000 1000 70000 10000 &
-        uncover-info --self-test; status=$?; kill $!; exit $status'
+    # A self-test whose measurements all fall between the bursts passes, and shows nothing.
+    local result=0 try
+    for ((try = 0; try < 5 && result == 0; try++)); do
+        # shellcheck disable=SC2016 # for the inner shell
+        fake-imc --with numa sh -c 'imc-traffic --bursts 0 4 4000000 1000 70000 10000 &
+            uncover-info --self-test; status=$?; kill $!; exit $status' >out 2>err || result=$?
+    done
+    same $result 1
     has out 'socket 0: cannot test.*other programs keep its memory busy'
     has out 'socket 1: passed'
 }
